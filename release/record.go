@@ -1,0 +1,132 @@
+// Package release holds a release's history: the record of each revision, the
+// store that keeps them, and Helm's encoding of them.
+package release
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/planrun/planrun/resource"
+)
+
+// Status is the state of a revision, in Helm's words.
+type Status string
+
+// The statuses.
+const (
+	Deployed        Status = "deployed"
+	Superseded      Status = "superseded"
+	Failed          Status = "failed"
+	PendingInstall  Status = "pending-install"
+	PendingUpgrade  Status = "pending-upgrade"
+	PendingRollback Status = "pending-rollback"
+	Uninstalling    Status = "uninstalling"
+	Uninstalled     Status = "uninstalled"
+	Unknown         Status = "unknown"
+)
+
+// Pending reports whether an install, upgrade or rollback began and has not ended.
+func (s Status) Pending() bool {
+	return s == PendingInstall || s == PendingUpgrade || s == PendingRollback
+}
+
+// Key names one revision of a release.
+type Key struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Revision  int    `json:"revision"`
+}
+
+// Summary is what a store can tell of a revision without decoding it.
+type Summary struct {
+	Key
+	Status Status `json:"status"`
+	// Token changes with each write of the revision. See [Store].
+	Token string `json:"-"`
+}
+
+// Record is one revision. Its JSON form is Helm's, and fields of that form that
+// are not modelled here survive decoding and encoding.
+type Record struct {
+	Summary
+	Description   string
+	FirstDeployed time.Time
+	LastDeployed  time.Time
+	Deleted       time.Time
+	Chart         Chart
+	// Manifest holds the ordinary resources as YAML documents.
+	Manifest string
+	Hooks    []Hook
+	// State is what planrun adds. It is nil on a record that Helm made or rewrote.
+	State *State
+}
+
+// Chart names the chart of a revision.
+type Chart struct {
+	Name, Version, AppVersion string
+	// Placeholder marks the empty chart of a revision made from plain manifests.
+	Placeholder bool
+}
+
+// Hook is a hook as Helm stores it.
+type Hook struct {
+	Name, Kind, Path, Manifest string
+	Events                     []string
+	Weight                     int
+	DeletePolicies             []string
+	// Phase, Started and Completed describe its last run.
+	Phase              HookPhase
+	Started, Completed time.Time
+}
+
+// HookPhase is how far a hook's run has come.
+type HookPhase string
+
+// The phases of a hook's run.
+const (
+	HookRunning   HookPhase = "Running"
+	HookSucceeded HookPhase = "Succeeded"
+	HookFailed    HookPhase = "Failed"
+)
+
+// State is planrun's part of a record.
+type State struct {
+	// Digest covers all of the revision's manifests, hooks included.
+	Digest string `json:"digest"`
+	// Run names the attempt whose hooks HookRuns describes. A revision that takes
+	// up an interrupted one inherits both.
+	Run      string    `json:"run"`
+	HookRuns []HookRun `json:"hookRuns,omitempty"`
+	// Interrupted marks a failed revision that a signal or the time-out cut short.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Objects lists the revision's resources and hooks.
+	Objects []Entry `json:"objects"`
+	// Leftovers lists objects of earlier revisions that are not in the manifests
+	// and may still exist, so that trimming the history cannot orphan them.
+	Leftovers []Entry `json:"leftovers,omitempty"`
+}
+
+// Entry is what is remembered of one object.
+type Entry struct {
+	resource.ID
+	Version string `json:"version"`
+	// Digest is that of the object's manifest.
+	Digest string `json:"digest,omitempty"`
+	// UID and Fields are those of [resource.Live], as planrun last wrote the object.
+	UID    types.UID `json:"uid,omitempty"`
+	Fields string    `json:"fields,omitempty"`
+	// Keep is a leftover's stored keep policy.
+	Keep resource.Keep `json:"keep,omitzero"`
+	// Held marks a leftover that waits for consent to be deleted. Only these
+	// stay listed once the revision is deployed.
+	Held bool `json:"held,omitempty"`
+}
+
+// HookRun is one run of a hook for one event.
+type HookRun struct {
+	resource.ID
+	Event resource.Event `json:"event"`
+	Phase HookPhase      `json:"phase"`
+	UID   types.UID      `json:"uid,omitempty"`
+}

@@ -1,0 +1,178 @@
+package resource
+
+import "time"
+
+// Policy is what an object's annotations ask for, whichever tool they were
+// written for. The zero value is an ordinary resource.
+type Policy struct {
+	// Skip marks an object that no deploy writes or deletes, such as a Helm test.
+	Skip bool `json:"skip,omitempty"`
+	// AwaitOnly marks an object that is waited for instead of being applied.
+	AwaitOnly bool `json:"awaitOnly,omitempty"`
+	// Hooks lists the events at which the object runs as a hook.
+	Hooks []Event `json:"hooks,omitempty"`
+	// On lists the actions in whose main phase the object is an ordinary
+	// resource. Empty means all of them, or none for an object with Hooks.
+	On []Action `json:"on,omitempty"`
+	// Weight orders objects within a phase, lowest first.
+	Weight int `json:"weight,omitempty"`
+	// Serial makes a hook run alone, by weight and then name, as Helm's do.
+	Serial bool `json:"serial,omitempty"`
+
+	// After lists what must be ready or present before the object is written.
+	After []Dependency `json:"after,omitempty"`
+	// DeleteAfter lists what must be gone before the object is deleted.
+	DeleteAfter []Dependency `json:"deleteAfter,omitempty"`
+	// Groups names the change groups that the object belongs to.
+	Groups []string `json:"groups,omitempty"`
+	// GroupRules order the object against change groups.
+	GroupRules []GroupRule `json:"groupRules,omitempty"`
+
+	Cleanup Cleanup `json:"cleanup,omitzero"`
+	Keep    Keep    `json:"keep,omitzero"`
+	// Recreate says when a change is made by deleting the object first.
+	Recreate Recreate `json:"recreate,omitempty"`
+	// CreateOnly leaves an existing object as it is.
+	CreateOnly bool `json:"createOnly,omitempty"`
+	// Propagation is Foreground, Background or Orphan; empty for the default.
+	Propagation string `json:"propagation,omitempty"`
+	// IgnorePaths are fields that keep their live value once the object exists.
+	IgnorePaths []string `json:"ignorePaths,omitempty"`
+	// Sensitive hides all of the object's values; SensitivePaths hides some.
+	Sensitive      bool     `json:"sensitive,omitempty"`
+	SensitivePaths []string `json:"sensitivePaths,omitempty"`
+
+	Tracking Tracking `json:"tracking,omitzero"`
+}
+
+// Action is what a run does to a release.
+type Action string
+
+// The actions.
+const (
+	Install   Action = "install"
+	Upgrade   Action = "upgrade"
+	Rollback  Action = "rollback"
+	Uninstall Action = "uninstall"
+)
+
+// Event is a moment at which hooks run.
+type Event string
+
+// The hook events. Sync hooks run within the main phase of an install, upgrade
+// or rollback; OnFailure hooks run in the failure plan.
+const (
+	PreInstall   Event = "pre-install"
+	PostInstall  Event = "post-install"
+	PreUpgrade   Event = "pre-upgrade"
+	PostUpgrade  Event = "post-upgrade"
+	PreRollback  Event = "pre-rollback"
+	PostRollback Event = "post-rollback"
+	PreDelete    Event = "pre-delete"
+	PostDelete   Event = "post-delete"
+	Sync         Event = "sync"
+	OnFailure    Event = "failure"
+)
+
+// Dependency is an order that an annotation declares.
+type Dependency struct {
+	Target Selector `json:"target"`
+	// Present is satisfied by an object that exists, ready or not.
+	Present bool `json:"present,omitempty"`
+	// External marks a target outside the release; it has a kind and a name.
+	External bool `json:"external,omitempty"`
+	// Annotation and Source say where the dependency was declared.
+	Annotation string `json:"annotation"`
+	Source     Source `json:"source,omitzero"`
+}
+
+// GroupRule is a kapp change rule, such as "upsert after upserting GROUP".
+type GroupRule struct {
+	// Delete makes the rule about the object's deletion instead of its write.
+	Delete bool `json:"delete,omitempty"`
+	// Before puts the object ahead of the group instead of after it.
+	Before bool `json:"before,omitempty"`
+	// GroupDelete makes the rule about the group's deletions instead of its writes.
+	GroupDelete bool   `json:"groupDelete,omitempty"`
+	Group       string `json:"group"`
+	Annotation  string `json:"annotation"`
+	Source      Source `json:"source,omitzero"`
+}
+
+// Cleanup says when an object is deleted although it is still in the manifests.
+type Cleanup struct {
+	// BeforeCreation deletes what an earlier run of a hook left.
+	BeforeCreation bool `json:"beforeCreation,omitempty"`
+	Succeeded      bool `json:"succeeded,omitempty"`
+	Failed         bool `json:"failed,omitempty"`
+	// AtEnd makes Succeeded and Failed act when the whole run ends, as in Argo CD.
+	AtEnd bool `json:"atEnd,omitempty"`
+}
+
+// Keep says which deletions an object is spared.
+type Keep struct {
+	// Always spares it on every path, recreation and cleanup included.
+	Always      bool `json:"always,omitempty"`
+	OnPrune     bool `json:"onPrune,omitempty"`
+	OnUninstall bool `json:"onUninstall,omitempty"`
+}
+
+// Recreate says when an object is deleted and created instead of updated.
+// The zero value is never.
+type Recreate string
+
+// The moments to recreate.
+const (
+	RecreateIfImmutable Recreate = "if-immutable"
+	RecreateOnChange    Recreate = "on-change"
+	RecreateAlways      Recreate = "always"
+)
+
+// FailMode says what a resource's failure does to the deploy. The zero value
+// fails the deploy at once.
+type FailMode string
+
+// The other fail modes.
+const (
+	// FailAtEnd starts to count errors only when nothing else is active.
+	FailAtEnd FailMode = "at-end"
+	// FailIgnore reports the failure and lets the deploy go on.
+	FailIgnore FailMode = "ignore"
+)
+
+// Tracking says how an object is waited for. Zero values select the defaults.
+type Tracking struct {
+	// Disabled skips the wait altogether.
+	Disabled bool `json:"disabled,omitempty"`
+	// NonBlocking shows the object while something else is waited for.
+	NonBlocking bool     `json:"nonBlocking,omitempty"`
+	FailMode    FailMode `json:"failMode,omitempty"`
+	// FailuresPerReplica is how many errors each replica is allowed.
+	FailuresPerReplica *int `json:"failuresPerReplica,omitempty"`
+	// FailureThreshold is how long errors must last before they fail the object.
+	FailureThreshold time.Duration `json:"failureThreshold,omitempty"`
+	// Timeout bounds the wait for this object.
+	Timeout           time.Duration `json:"timeout,omitempty"`
+	NoActivityTimeout time.Duration `json:"noActivityTimeout,omitempty"`
+	// IgnoreProbeFailures is, by container, how long failing probes do not count.
+	IgnoreProbeFailures map[string]time.Duration `json:"ignoreProbeFailures,omitempty"`
+	// ReadyWhen and FailedWhen are CEL expressions that replace the built-in rule.
+	ReadyWhen  string `json:"readyWhen,omitempty"`
+	FailedWhen string `json:"failedWhen,omitempty"`
+	// ShowEvents shows all of the object's events, not only the warnings.
+	ShowEvents bool `json:"showEvents,omitempty"`
+	Logs       Logs `json:"logs,omitzero"`
+}
+
+// Logs says which container log lines are shown during a deploy.
+type Logs struct {
+	Skip           bool     `json:"skip,omitempty"`
+	SkipContainers []string `json:"skipContainers,omitempty"`
+	OnlyContainers []string `json:"onlyContainers,omitempty"`
+	// Replicas is how many pods' lines are shown; nil means one.
+	Replicas *int `json:"replicas,omitempty"`
+	// Match and Exclude are regular expressions by container name; the key ""
+	// serves every container that has no entry of its own.
+	Match   map[string]string `json:"match,omitempty"`
+	Exclude map[string]string `json:"exclude,omitempty"`
+}

@@ -1,0 +1,34 @@
+// Package resource turns manifests into typed resources: an identity, a source
+// line, and the annotations of every dialect parsed once into a [Policy].
+package resource
+
+import (
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Resource is one object of the input. Nothing changes Object after loading:
+// code that needs another form of it makes a copy.
+type Resource struct {
+	// ID holds the namespace as written until [Resolve] has settled it. For an
+	// object with only a generateName, Name is that prefix.
+	ID     ID                         `json:"id"`
+	Object *unstructured.Unstructured `json:"object"`
+	Source Source                     `json:"source,omitzero"`
+	Policy Policy                     `json:"policy,omitzero"`
+}
+
+// Source is a place in the input. Line is 0 when it is not known.
+type Source struct {
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+}
+
+// String gives "file:line".
+func (s Source) String() string {
+	if s.Line == 0 {
+		return s.File
+	}
+	return s.File + ":" + strconv.Itoa(s.Line)
+}

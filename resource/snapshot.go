@@ -1,0 +1,32 @@
+package resource
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Scopes says of each kind whether it is namespaced.
+type Scopes map[schema.GroupKind]bool
+
+// Snapshot is what a cluster held when it was observed.
+type Snapshot struct {
+	// Objects holds those of the observed objects that exist.
+	Objects map[ID]Live
+	// Scopes covers those of the observed kinds that the cluster serves.
+	Scopes Scopes
+}
+
+// Live is what planning needs to know of an object in the cluster.
+type Live struct {
+	UID             types.UID
+	ResourceVersion string
+	Generation      int64
+	Labels          map[string]string
+	// Annotations lacks kubectl's last-applied copy, which may hold a Secret's values.
+	Annotations map[string]string
+	// Deleting is set for an object on its way out.
+	Deleting bool
+	// Fields is a hash of the fields that planrun owns. It changes when another
+	// writer takes or removes one of them.
+	Fields string
+}
