@@ -1,0 +1,113 @@
+package render
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/outline"
+	"github.com/planrun/planrun/render/internal/term"
+	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/resource"
+)
+
+// WhatIf shows a simulated failure: what would be skipped, and the failure plan
+// that would run. r.Result comes from [plan.Plan.Simulate], and takes the place
+// of opts.Result. [JSON] is that of the failure plan, with the lists "failed"
+// and "skipped" added.
+func WhatIf(w io.Writer, r plan.Report, opts GraphOptions) error {
+	if err := opts.check(r.Plan, r.FailurePlan); err != nil {
+		return err
+	}
+	if r.Result == nil {
+		return invalid("there is no result to show")
+	}
+	failure := cmp.Or(r.FailurePlan, &plan.Plan{Action: r.Plan.Action, Release: r.Plan.Release})
+	if opts.Format == JSON {
+		part, err := view.Focus(r.Plan, opts.Focus)
+		if err != nil {
+			return err
+		}
+		return whatIfJSON(w, part, r.Result, failure)
+	}
+	opts.Result = r.Result
+	g, err := view.Build(r.Plan, opts.view())
+	if err != nil {
+		return err
+	}
+	after, err := view.Build(failure, view.Options{Operations: opts.Operations, Records: true})
+	if err != nil {
+		return err
+	}
+	g.Simulated, g.Summary = true, supposition(g)
+	g.AddFailure(after)
+	if cmp.Or(opts.Format, Text) == Text {
+		return writeText(w, outline.WhatIf(g, term.Painter(opts.Color)))
+	}
+	return draw(w, g, r.Plan.Warnings, opts)
+}
+
+// supposition gives "if Job shop/migrate fails, 3 of 9 are skipped".
+func supposition(g *view.Graph) string {
+	var failed []string
+	skipped, all := 0, 0
+	for i := range g.Nodes {
+		n := &g.Nodes[i]
+		if n.Barrier() {
+			continue
+		}
+		all++
+		switch n.Outcome {
+		case plan.Failed:
+			failed = append(failed, n.Label())
+		case plan.Skipped:
+			skipped++
+		}
+	}
+	subject := strings.Join(failed, " and ") + " fail"
+	switch {
+	case len(failed) < 2:
+		subject = cmp.Or(strings.Join(failed, ""), "nothing here") + " fails"
+	case len(failed) > 2:
+		subject = fmt.Sprintf("%s and %d more fail", failed[0], len(failed)-1)
+	}
+	return fmt.Sprintf("if %s, %d of %d would be skipped", subject, skipped, all)
+}
+
+// affected is an operation that a simulated failure stops.
+type affected struct {
+	ID        string         `json:"id"`
+	Kind      operation.Kind `json:"kind"`
+	Resource  resource.ID    `json:"resource"`
+	BlockedBy string         `json:"blockedBy,omitempty"`
+}
+
+func whatIfJSON(w io.Writer, p *plan.Plan, r *plan.Result, failure *plan.Plan) error {
+	steps := make(map[string]plan.Step, len(r.Steps))
+	for _, s := range r.Steps {
+		steps[s.Operation] = s
+	}
+	byOutcome := map[plan.Outcome][]affected{plan.Failed: {}, plan.Skipped: {}}
+	for _, op := range p.Operations {
+		s := steps[op.ID]
+		if list, ok := byOutcome[s.Outcome]; ok {
+			byOutcome[s.Outcome] = append(list, affected{op.ID, op.Kind, op.Resource, s.BlockedBy})
+		}
+	}
+	// The plan has a MarshalJSON of its own, so embedding it would hide the additions.
+	fields := map[string]json.RawMessage{}
+	for _, part := range []any{failure, byOutcome} {
+		data, err := json.Marshal(part)
+		if err == nil {
+			err = json.Unmarshal(data, &fields)
+		}
+		if err != nil {
+			return fmt.Errorf("encode the failure plan: %w", err)
+		}
+	}
+	return writeJSON(w, fields)
+}
