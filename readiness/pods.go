@@ -1,0 +1,94 @@
+package readiness
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/planrun/planrun/internal/track/podstate"
+	"github.com/planrun/planrun/internal/track/view"
+)
+
+func job(o view.Map) Verdict {
+	conditions, status := o.Conditions(), o.Map("status")
+	// FailureTarget is final too, and comes before the pods have been stopped.
+	for _, c := range []view.Condition{conditions.Get("Failed"), conditions.Get("FailureTarget")} {
+		if c.True() {
+			text := "the Job failed"
+			if c.Reason != "" {
+				text += " (" + c.Reason + ")"
+			}
+			return Verdict{Failed, view.Explain(text, c.Message)}
+		}
+	}
+	completions, counted := o.Number("spec", "completions")
+	switch {
+	case conditions.Get("Complete").True():
+		return ready("completed")
+	case o.True("spec", "suspend"):
+		return Verdict{Suspended, "suspended: it has not run to completion"}
+	case o.Get("spec", "parallelism") != nil && o.Int("spec", "parallelism") == 0:
+		return Verdict{Suspended, "parallelism is 0: it has not run to completion"}
+	case counted && completions > 1:
+		return progressing("%d of %d completions", status.Int("succeeded"), completions)
+	case status.Int("failed") > 0:
+		return progressing("not complete; failed attempts so far: %d", status.Int("failed"))
+	case status.Int("active") > 0 || status.Int("succeeded") > 0:
+		return progressing("running")
+	}
+	return progressing("waiting for a pod")
+}
+
+// cronJob does not look at past runs: they say nothing about this deploy.
+func cronJob(o view.Map) Verdict {
+	if o.True("spec", "suspend") {
+		return Verdict{Suspended, "the schedule is suspended"}
+	}
+	return ready("scheduled")
+}
+
+func pod(o view.Map) Verdict {
+	p, err := podstate.From(o)
+	if err != nil {
+		return Verdict{Failed, err.Error()}
+	}
+	switch p.Status.Phase {
+	case corev1.PodSucceeded:
+		return ready("completed")
+	case corev1.PodFailed:
+		reason, _ := podstate.Ended(p)
+		return Verdict{Failed, reason}
+	}
+	if o.Stale() {
+		return unobserved(o)
+	}
+	if v, troubled := containerTrouble(p); troubled {
+		return v
+	}
+	switch reason := podstate.Unschedulable(p); {
+	case reason != "":
+		return Verdict{Progressing, reason}
+	case p.Status.Phase != corev1.PodRunning:
+		return progressing("starting")
+	case podstate.RunsOnce(p):
+		return progressing("running")
+	case podstate.Ready(p):
+		return ready("running and ready")
+	}
+	return progressing("running, not ready")
+}
+
+func containerTrouble(p *corev1.Pod) (v Verdict, troubled bool) {
+	for _, c := range podstate.Containers(p) {
+		switch obstacle, reason := c.Obstacle(); {
+		case obstacle == podstate.Hopeless:
+			return Verdict{Failed, reason}, true
+		case c.Down() && c.Crashes() > podstate.DefaultAllowance:
+			return Verdict{Failed, c.Crash()}, true
+		case troubled:
+		case c.Down():
+			v, troubled = Verdict{Progressing, c.Crash()}, true
+		case obstacle != podstate.None:
+			v, troubled = Verdict{Progressing, reason}, true
+		}
+	}
+	return v, troubled
+}
