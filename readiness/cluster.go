@@ -33,12 +33,12 @@ func volume(o view.Map) Verdict {
 }
 
 func address(o view.Map) string {
-	for _, entry := range o.Maps("status", "loadBalancer", "ingress") {
-		if found := cmp.Or(entry.Text("hostname"), entry.Text("ip")); found != "" {
-			return found
-		}
+	entries := o.Maps("status", "loadBalancer", "ingress")
+	if len(entries) == 0 {
+		return ""
 	}
-	return ""
+	// Some providers mark a balancer as done with an entry that names nothing.
+	return cmp.Or(entries[0].Text("hostname"), entries[0].Text("ip"), "(not published)")
 }
 
 func service(o view.Map) Verdict {

@@ -40,7 +40,22 @@ var kindRules = map[string]map[string]kindRule{
 	"batch":                  {"CronJob": cronJob, "Job": job},
 	"networking.k8s.io":      {"Ingress": ingress},
 	"policy":                 {"PodDisruptionBudget": observed(disruptionBudget)},
-	//VENDORS
+
+	"apps.openshift.io":         {"DeploymentConfig": deploymentConfig},
+	"argoproj.io":               {"Rollout": argoRollout},
+	"flagger.app":               {"Canary": canary},
+	"gateway.networking.k8s.io": {"Gateway": gateway, "GatewayClass": gatewayClass, anyKind: attached},
+	"cert-manager.io": {
+		"Certificate":        certificate,
+		"CertificateRequest": certificateRequest,
+		"ClusterIssuer":      byReady,
+		"Issuer":             byReady,
+	},
+	"helm.toolkit.fluxcd.io":         {anyKind: flux},
+	"image.toolkit.fluxcd.io":        {anyKind: flux},
+	"kustomize.toolkit.fluxcd.io":    {anyKind: flux},
+	"notification.toolkit.fluxcd.io": {anyKind: flux},
+	"source.toolkit.fluxcd.io":       {anyKind: flux},
 }
 
 func builtin(kind schema.GroupKind) kindRule {
