@@ -16,6 +16,9 @@ type Policy struct {
 	On []Action `json:"on,omitempty"`
 	// Weight orders objects within a phase, lowest first.
 	Weight int `json:"weight,omitempty"`
+	// Unweighted frees the object from the order of weights: only its
+	// dependencies place it within its phase, as in werf.
+	Unweighted bool `json:"unweighted,omitempty"`
 	// Serial makes a hook run alone, by weight and then name, as Helm's do.
 	Serial bool `json:"serial,omitempty"`
 

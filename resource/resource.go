@@ -3,6 +3,10 @@
 package resource
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +21,21 @@ type Resource struct {
 	Object *unstructured.Unstructured `json:"object"`
 	Source Source                     `json:"source,omitzero"`
 	Policy Policy                     `json:"policy,omitzero"`
+}
+
+// Digest is a short hash of Object. It does not depend on how the manifest was
+// written: format, comments and the order of keys make no difference.
+func (r Resource) Digest() string {
+	var content map[string]any
+	if r.Object != nil {
+		content = r.Object.Object
+	}
+	hash := sha256.New()
+	if json.NewEncoder(hash).Encode(content) != nil {
+		// Only an object that did not come through the loader can fail to encode.
+		_, _ = fmt.Fprint(hash, content)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 
 // Source is a place in the input. Line is 0 when it is not known.

@@ -1,0 +1,111 @@
+package resource
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Set is loaded input, in the order in which it was given.
+type Set struct {
+	Resources []Resource
+	// Warnings are what the user should hear of, but does not stop a deploy.
+	Warnings []Problem
+}
+
+// LoadOptions are the options of [Load]. The zero value works.
+type LoadOptions struct {
+	// Stdin is read for the path "-". Nil means [os.Stdin].
+	Stdin io.Reader
+	// Kustomize builds a directory that holds a kustomization file; the
+	// kustomize subpackage has such a function. With nil, such a directory is
+	// an error. A document of the result may open with a comment "# Source:
+	// PATH" that names the file it was made from, relative to dir.
+	Kustomize func(dir string) ([]byte, error)
+	// AsGiven loads objects to be judged, not deployed: status and the
+	// metadata that a server sets stay, a name is optional, and a bad
+	// annotation is only a warning.
+	AsGiven bool
+}
+
+// Load reads files, directories (recursively) and "-" for standard input. It
+// flattens lists and parses annotations, but leaves namespaces and duplicates
+// to [Resolve]. The error is a [Problems] with everything that is wrong; there
+// are no resources beside it. Input without any object is no error.
+func Load(paths []string, opts LoadOptions) (Set, error) {
+	w := walker{loader: newLoader(forDeploy), files: hostFiles{}, kustomize: opts.Kustomize}
+	if opts.AsGiven {
+		w.mode = asGiven
+	}
+	stdin := opts.Stdin
+	if stdin == nil {
+		stdin = os.Stdin
+	}
+	for _, name := range paths {
+		if name == "-" {
+			w.addReader("stdin", stdin, 0)
+		} else {
+			w.addPath(name)
+		}
+	}
+	return w.result()
+}
+
+// LoadFS is [Load] for a file system such as an [embed.FS]. Without paths it
+// reads all of it. It cannot build a kustomization.
+func LoadFS(fsys fs.FS, paths ...string) (Set, error) {
+	w := walker{loader: newLoader(forDeploy), files: fsys}
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	for _, name := range paths {
+		w.addPath(path.Clean(name))
+	}
+	return w.result()
+}
+
+// Read is [Load] for one stream of YAML or JSON, which messages call name.
+func Read(name string, r io.Reader) (Set, error) {
+	l := newLoader(forDeploy)
+	l.addReader(name, r, 0)
+	return l.result()
+}
+
+// FromObjects is [Load] for objects and lists in memory: unstructured ones, or
+// typed ones with their TypeMeta set. It copies them. Messages call the first
+// one "objects[0]".
+func FromObjects(objects ...runtime.Object) (Set, error) {
+	l := newLoader(forDeploy)
+	for i, object := range objects {
+		name := fmt.Sprintf("objects[%d]", i)
+		// By way of JSON, Go's other number, slice and map types become those of an unstructured object.
+		switch data, err := json.Marshal(object); {
+		case err != nil:
+			l.fail(name, "cannot be encoded: %v", err)
+		case string(data) == "null":
+			l.fail(name, "the object is nil")
+		case object.GetObjectKind().GroupVersionKind().Kind == "":
+			l.fail(name, "the %T has no valid apiVersion and kind; set its TypeMeta", object)
+		default:
+			l.addText(name, data, true)
+		}
+	}
+	return l.result()
+}
+
+// ReadStored reads the manifest of a release record, leniently, because history
+// must never block a deploy: bad annotations are ignored, except that they err
+// towards keeping, a repeated key takes its last value, and whatever parses is
+// returned beside the error.
+func ReadStored(name, text string) ([]Resource, error) {
+	l := newLoader(stored)
+	l.addReader(name, strings.NewReader(text), int64(len(text)))
+	set, err := l.finish()
+	return set.Resources, err
+}
