@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
 	"regexp"
@@ -138,7 +139,10 @@ func (w *walker) build(file string) {
 		w.fail(file, "this directory is a kustomization, and must be built: pass the output of kustomize build, or call Load with LoadOptions.Kustomize set")
 		return
 	}
-	if data, err := w.kustomize(filepath.Dir(file)); err != nil {
+	data, err := w.kustomize(filepath.Dir(file))
+	if problems, ok := errors.AsType[Problems](err); ok && len(problems) > 0 {
+		w.note().problems = problems
+	} else if err != nil {
 		w.fail(file, "%v", err)
 	} else {
 		w.addText(file, data, true)

@@ -1,0 +1,137 @@
+package kustomize
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/planrun/planrun/resource"
+)
+
+var (
+	urlForm = regexp.MustCompile(`(?i)^https?:`)
+	// What kustomize hands to git, even where a local directory has that name.
+	repositoryForm = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|github\.com[:/]|[a-z][a-z0-9-]*@.*[:/])`)
+	credentials    = regexp.MustCompile(`://[^/@\s]*@`)
+)
+
+func isURL(path string) bool        { return urlForm.MatchString(path) }
+func isRepository(path string) bool { return repositoryForm.MatchString(path) }
+
+func (s *survey) refuseURL(f file, path string) {
+	if isURL(path) {
+		s.refuseRemote(f, path)
+	}
+}
+
+func (s *survey) refuseRemote(f file, path string) {
+	if !s.AllowRemote {
+		shown, _, _ := strings.Cut(credentials.ReplaceAllString(firstLine(path), "://"), "?")
+		s.fail(f.source(path), "%q is remote, and only local files are read unless remote ones are allowed; keep a copy beside the kustomization, or allow them", shown)
+	}
+}
+
+// embeddedPaths lists the files that generators read.
+func embeddedPaths(k *types.Kustomization) []string {
+	var sources []types.KvPairSources
+	for _, generator := range k.ConfigMapGenerator {
+		sources = append(sources, generator.KvPairSources)
+	}
+	for _, generator := range k.SecretGenerator {
+		sources = append(sources, generator.KvPairSources)
+	}
+	var paths []string
+	for _, source := range sources {
+		paths = append(paths, source.EnvSources...)
+		for _, keyed := range source.FileSources {
+			paths = append(paths, withoutKey(keyed))
+		}
+	}
+	return paths
+}
+
+// withoutKey gives the path of "[KEY=]PATH".
+func withoutKey(source string) string {
+	if _, path, keyed := strings.Cut(source, "="); keyed && !isURL(source) {
+		return path
+	}
+	return source
+}
+
+// loadedPaths lists the other fields that kustomize fetches if they hold a URL.
+func loadedPaths(k *types.Kustomization) []string {
+	paths := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // Deprecated, but still obeyed.
+		paths = append(paths, patch.Path)
+	}
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // Deprecated, but still obeyed.
+		paths = append(paths, string(patch))
+	}
+	for _, replacement := range k.Replacements {
+		paths = append(paths, replacement.Path)
+	}
+	return paths
+}
+
+// plugins surveys an entry of generators, transformers or validators: an inline
+// configuration, a file of them, or a kustomization that makes them.
+func (s *survey) plugins(f file, entry string) {
+	if documents, _ := parse(entry + "\n"); len(documents) > 0 && !isURL(entry) && !isRepository(entry) {
+		if _, isPath := documents[0].Value.(string); !isPath {
+			for _, document := range documents {
+				s.pluginPaths(f, "", document.Value)
+			}
+			return
+		}
+	}
+	name, info := s.locate(f, entry)
+	if info == nil {
+		return
+	}
+	config := file{name: name, dir: f.dir}
+	if !info.IsDir() {
+		config.text = s.read(name)
+	} else if s.directory(name); len(s.problems) == 0 && !s.AllowRemote {
+		// Patches can put a URL into a configuration, so only the built one tells.
+		objects, err := s.run(name)
+		var data []byte
+		if err == nil {
+			data, err = objects.AsYaml()
+		}
+		if err != nil {
+			s.fail(resource.Source{File: name}, "kustomize: %s", s.withoutValues(err.Error()))
+		}
+		config.text = string(data)
+	}
+	documents, _ := parse(config.text)
+	if info.IsDir() {
+		config.text = "" // Its lines are not the user's.
+	}
+	for _, document := range documents {
+		s.pluginPaths(config, "", document.Value)
+	}
+}
+
+// pathFields are where the built-in plugins take a file. Kustomize ignores their case.
+var pathFields = []string{"path", "paths", "files", "envs", "env", "targetfilepath"}
+
+func (s *survey) pluginPaths(f file, field string, value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			s.pluginPaths(f, key, value[key])
+		}
+	case []any:
+		for _, item := range value {
+			s.pluginPaths(f, field, item)
+		}
+	case string:
+		if slices.ContainsFunc(pathFields, func(name string) bool { return strings.EqualFold(name, field) }) {
+			s.embedded[realPath(f.resolve(withoutKey(value)))] = true
+			s.refuseURL(f, withoutKey(value))
+		}
+	}
+}

@@ -1,0 +1,4 @@
+namespace: shop
+namePrefix: prod-
+resources:
+  - ../base
