@@ -11,7 +11,7 @@ import (
 const (
 	// wanted conditions hold an object back unless they are true.
 	wanted = `ready available healthy synced reconciled accepted admitted programmed deployed installed established
-		succeeded successful success valid validated configured initialized provisioned applied resolved date`
+		succeeded successful success valid validated configured initialized provisioned applied resolved date compliant`
 	// underWay conditions hold an object back while they are true.
 	underWay = `reconciling progressing progress pending updating upgrading creating provisioning installing
 		initializing deploying issuing restarting deleting waiting processing starting`
@@ -52,7 +52,7 @@ func judgeConditions(all view.Conditions) Verdict {
 // which it stays while an object serves its previous configuration.
 func overrides(c view.Condition) bool {
 	return words.Is(c.Type, "stalled reconciling progressing degraded failed error synced reconciled healthy available paused suspended") ||
-		c.True() && words.Is(c.Type, underWay)
+		c.True() && (words.Is(c.Type, underWay) || words.EndsIn(c.Type, "updating upgrading"))
 }
 
 func judgeCondition(c view.Condition) Verdict {
@@ -100,13 +100,15 @@ func trueConditionState(c view.Condition, tone, reason words.Tone) State {
 	switch {
 	case words.Is(c.Type, "stalled failed invalidspec"):
 		return Failed
-	case tone == words.Bad, words.Has(c.Type, "not") && tone == words.Busy:
+	case tone == words.Bad, words.Has(c.Type, "not partially") && tone == words.Busy:
 		return Progressing
-	case words.Is(c.Type, "paused suspended"), tone == words.Busy && words.EndsIn(c.Reason, "approval"):
+	case words.EndsIn(c.Type, "paused suspended") && reason != words.Good || words.Is(c.Type, "paused suspended"),
+		tone == words.Busy && words.EndsIn(c.Reason, "approval"):
 		return Suspended
 	case words.EndsIn(c.Type, underWay):
 		// As on a Deployment, Progressing may stay true with a reason that says it is over.
-		if reason == words.Good && !words.EndsIn(c.Reason, "created updated started") {
+		if reason != words.Bad && !words.Has(c.Reason, "not no waiting") &&
+			words.EndsIn(c.Reason, "available complete completed succeeded successful success ready reconciled finished done") {
 			return ""
 		}
 		return Progressing

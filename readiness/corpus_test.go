@@ -120,7 +120,13 @@ func TestCustomCorpus(t *testing.T) {
 func TestBuiltinCorpus(t *testing.T) {
 	// Where "may the deploy go on" has another answer than "is it healthy".
 	differences := map[string]State{
-		//DIFF
+		"ingress-unassigned.yaml":                               Ready,
+		"hpa-v1-progressing.yaml":                               Ready,
+		"hpa-v2-progressing.yaml":                               Ready,
+		"hpa-v1-progressing-with-no-annotations.yaml":           Ready,
+		"hpa-v1-degraded.yaml":                                  Unknown,
+		"hpa-v1-degraded-failedgetobjectmetric.yaml":            Unknown,
+		"pod-running-restart-never-with-ignore-annotation.yaml": Progressing,
 	}
 	var total score
 	for _, s := range samples(t, "builtin.jsonl") {

@@ -17,10 +17,8 @@ func custom(o view.Map) Verdict {
 	if text := o.Text("status"); text != "" {
 		status = view.Map{"status": text}
 	}
-	for _, key := range []string{"paused", "suspend", "suspended"} {
-		if o.True("spec", key) {
-			return Verdict{Suspended, "spec." + key + " is set"}
-		}
+	if field := pausedBy(o.Map("spec")); field != "" {
+		return Verdict{Suspended, "paused by spec." + field}
 	}
 	switch {
 	case len(status) == 0 && onlyData(o):
@@ -41,6 +39,23 @@ func custom(o view.Map) Verdict {
 		return Verdict{Unknown, "unverified: its status does not say whether it is ready"}
 	}
 	return v
+}
+
+// pausedBy returns the field of a spec that asks for a pause: a flag, or a
+// desired state, which may be one level down.
+func pausedBy(spec view.Map) string {
+	asks := func(m view.Map, key string) bool {
+		return words.Is(key, "state desiredstate desiredphase") && words.Of(m.Text(key)) == words.Paused
+	}
+	for _, key := range slices.Sorted(maps.Keys(spec)) {
+		if spec.True(key) && words.Is(key, "paused suspend suspended") || asks(spec, key) {
+			return key
+		}
+		if asks(spec.Map(key), "state") {
+			return key + ".state"
+		}
+	}
+	return ""
 }
 
 // onlyData recognises an object that, like a ConfigMap, has content but no spec to be fulfilled.
@@ -74,6 +89,9 @@ func part(o, status view.Map) Verdict {
 	byConditions, byFields := judgeConditions(conditions), judgeFields(o, status)
 	// Ready is the controller's own summary; a phase beside it may be about something else.
 	if conditions.Get("Ready").True() {
+		if words.Is(status.Text("phase"), "provisioning creating updating upgrading deleting") {
+			return worst(byConditions, byFields)
+		}
 		return byConditions
 	}
 	if byConditions.State == Ready && byFields.State == Failed {

@@ -12,7 +12,7 @@ import (
 
 const (
 	// phaseNames are the words that the names of phase-like fields end in.
-	phaseNames = "phase state status health"
+	phaseNames = "phase state status health compliant"
 	// notTheState marks fields about the past, or about what is asked for.
 	notTheState = "last previous prev history desired target spec template expected"
 )

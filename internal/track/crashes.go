@@ -116,13 +116,12 @@ func (t *Tracker) applyAllowance(l *look) {
 		total += r.failures
 	}
 	replicas, byDefault := max(l.revision.want, 1), t.tracking.FailuresPerReplica == nil
-	if byDefault || l.kind == jobKind {
+	if l.kind == jobKind {
+		replicas = max(len(l.revision.pods), 1)
+	} else if byDefault {
 		// A rollout stops at its first broken pods, which would need many minutes
 		// to use up the allowance of replicas that are never created.
 		replicas = min(replicas, max(len(l.revision.pods), l.revision.created, 1))
-	}
-	if l.kind == jobKind {
-		replicas = max(len(l.revision.pods), 1)
 	}
 	// Dividing keeps a huge allowance from overflowing.
 	exceeded := (total+replicas-1)/replicas > t.allowance()

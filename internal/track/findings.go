@@ -82,12 +82,12 @@ func (t *Tracker) conclude(l *look, v readiness.Verdict) Progress {
 			if top.fatal && v.State == readiness.Progressing {
 				p.State = readiness.Failed
 			}
+		case top.rank == rankNote:
+			p.Reason += "; " + top.reason
 		case v.State == readiness.Failed:
 			p.Reason = top.reason + "; " + v.Reason
 		case top.fatal:
 			p.Verdict = failed(top.reason)
-		case top.rank == rankNote:
-			p.Verdict = progressing(v.Reason + "; " + top.reason)
 		default:
 			p.Verdict = progressing(top.reason)
 		}

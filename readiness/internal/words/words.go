@@ -22,7 +22,7 @@ const (
 )
 
 const (
-	good = `accepted active admitted applied approved attached available bound complete completed configured connected
+	good = `accepted active admitted applied approved attached available bound complete completed compliant configured connected
 		created current deployed done enabled established finished green healthy initialized initialised installed issued
 		live normal ok online operational passed programmed provisioned published ready reconciled registered resolved running
 		serving stable started succeed succeeded success successful successfully synced synchronized up updated uptodate valid verified`
