@@ -3,6 +3,8 @@
 package release
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -60,6 +62,39 @@ type Record struct {
 	Hooks    []Hook
 	// State is what planrun adds. It is nil on a record that Helm made or rewrote.
 	State *State
+	// Labels are those of Helm's --labels. A store keeps them beside the JSON form.
+	Labels map[string]string
+
+	rest, infoRest unmodelled
+}
+
+// New returns an empty revision with the placeholder chart.
+func New(key Key) *Record {
+	return &Record{
+		Summary: Summary{Key: key, Status: Unknown},
+		Chart:   Chart{Name: "planrun", Version: "0.0.0", Placeholder: true},
+		rest:    `{"apply_method":"ssa"}`,
+	}
+}
+
+// Clone returns a copy that shares nothing changeable with r; nil gives nil.
+func (r *Record) Clone() *Record {
+	if r == nil {
+		return nil
+	}
+	c := *r
+	c.Labels = maps.Clone(r.Labels)
+	c.Hooks = slices.Clone(r.Hooks)
+	for i := range c.Hooks {
+		h := &c.Hooks[i]
+		h.Events, h.DeletePolicies = slices.Clone(h.Events), slices.Clone(h.DeletePolicies)
+	}
+	if r.State != nil {
+		s := *r.State
+		s.HookRuns, s.Objects, s.Leftovers = slices.Clone(s.HookRuns), slices.Clone(s.Objects), slices.Clone(s.Leftovers)
+		c.State = &s
+	}
+	return &c
 }
 
 // Chart names the chart of a revision.
@@ -67,6 +102,9 @@ type Chart struct {
 	Name, Version, AppVersion string
 	// Placeholder marks the empty chart of a revision made from plain manifests.
 	Placeholder bool
+
+	// The templates and values of a real chart travel with its name.
+	rest, metadataRest unmodelled
 }
 
 // Hook is a hook as Helm stores it.
@@ -78,6 +116,8 @@ type Hook struct {
 	// Phase, Started and Completed describe its last run.
 	Phase              HookPhase
 	Started, Completed time.Time
+
+	rest, runRest unmodelled
 }
 
 // HookPhase is how far a hook's run has come.
@@ -105,6 +145,8 @@ type State struct {
 	// Leftovers lists objects of earlier revisions that are not in the manifests
 	// and may still exist, so that trimming the history cannot orphan them.
 	Leftovers []Entry `json:"leftovers,omitempty"`
+
+	rest unmodelled
 }
 
 // Entry is what is remembered of one object.

@@ -1,0 +1,77 @@
+package release
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/planrun/planrun/internal/yamltext"
+	"github.com/planrun/planrun/resource"
+)
+
+// SetResources fills Manifest and Hooks, in the order given. An object that is
+// both a hook and an ordinary resource goes into both. One that a deploy does
+// not write is stored as a hook that Helm never runs, or as a Helm test.
+func (r *Record) SetResources(resources []resource.Resource) error {
+	var manifest strings.Builder
+	var hooks []Hook
+	var document []byte
+	for i := range resources {
+		res := &resources[i]
+		if res.Object == nil {
+			return fmt.Errorf("record %s: it has no manifest", res.ID)
+		}
+		var err error
+		if document, err = yamltext.Append(document[:0], res.Object.Object); err != nil {
+			return fmt.Errorf("record %s: %w", res.ID, err)
+		}
+		policy := &res.Policy
+		unwritten := policy.Skip || policy.AwaitOnly
+		if unwritten || len(policy.Hooks) > 0 {
+			hooks = append(hooks, newHook(res, string(document)))
+		}
+		if !unwritten && (len(policy.Hooks) == 0 || len(policy.On) > 0) {
+			manifest.Grow(len(document)) // doubles, where Write would add a quarter
+			manifest.WriteString("---\n# Source: ")
+			manifest.WriteString(sourcePath(res.Source))
+			manifest.WriteByte('\n')
+			manifest.Write(document)
+		}
+	}
+	r.Manifest, r.Hooks = manifest.String(), hooks
+	return nil
+}
+
+// sourcePath makes a file's name fit for a YAML comment.
+func sourcePath(source resource.Source) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsPrint(c) {
+			return c
+		}
+		return '?'
+	}, cmp.Or(source.File, "unknown"))
+}
+
+// Resources parses Manifest and then Hooks, with [resource.ReadStored]; their
+// namespaces are not resolved. An object that is stored twice comes back once.
+// What parses is returned beside the error.
+func (r *Record) Resources() ([]resource.Resource, error) {
+	name := fmt.Sprintf("revision %d", r.Revision)
+	all, err := resource.ReadStored(name, r.Manifest)
+	errs := []error{err}
+	for _, hook := range r.Hooks {
+		found, err := resource.ReadStored(cmp.Or(hook.Path, name), hook.Manifest)
+		all, errs = append(all, found...), append(errs, err)
+	}
+	seen := make(map[resource.ID]bool, len(all))
+	unique := all[:0]
+	for _, res := range all {
+		if !seen[res.ID] {
+			seen[res.ID] = true
+			unique = append(unique, res)
+		}
+	}
+	return unique, errors.Join(errs...)
+}
