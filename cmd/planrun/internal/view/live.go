@@ -80,11 +80,11 @@ type row struct {
 }
 
 // frame leaves the last column free, where some terminals wrap early, and at
-// least a third of the screen to the scrolling lines.
+// least half of the screen to the scrolling lines.
 func (l *live) frame(now time.Time, columns, rows int) []string {
 	columns--
 	frame := []string{l.bar(now, columns)}
-	room := min(frameRows, rows*2/3-3)
+	room := min(frameRows, rows/2-3)
 	if room < 1 || columns < 24 {
 		return frame
 	}

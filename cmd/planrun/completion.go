@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
+	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/release"
+)
+
+// completionCommand replaces cobra's, which answers an unknown shell with help and exit code 0.
+func (a *app) completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "completion (bash | zsh | fish | powershell)",
+		Short: "Print a shell's completion script",
+		Long: `Print a script that completes commands, flags, formats, contexts and release
+names. For "kubectl planrun", link kubectl_complete-planrun to this program on
+your PATH instead.`,
+		Example: `  source <(planrun completion bash)
+  planrun completion zsh > "${fpath[1]}/_planrun"
+  planrun completion fish > ~/.config/fish/completions/planrun.fish`,
+		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch root := cmd.Root(); strings.Join(args, " ") {
+			case "bash":
+				return root.GenBashCompletionV2(a.stdout, true)
+			case "zsh":
+				return root.GenZshCompletion(a.stdout)
+			case "fish":
+				return root.GenFishCompletion(a.stdout, true)
+			case "powershell":
+				return root.GenPowerShellCompletionWithDesc(a.stdout)
+			}
+			return usage("name one shell: %s", strings.Join(cmd.ValidArgs, ", "))
+		},
+	}
+}
+
+// completeReleases offers nothing, and says nothing, when the cluster is slow or away.
+func (a *app) completeReleases(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	_ = flagtype.FromEnv(cmd.Flags(), os.Getenv)
+	a.options.Timeout = 3 * time.Second
+	found, _ := query(a, cmd, func(ctx context.Context, d *deploy.Deployer) ([]deploy.Revision, error) {
+		return d.List(ctx, a.kube.Namespace())
+	})
+	var names []cobra.Completion
+	for _, r := range found {
+		if strings.HasPrefix(r.Name, prefix) && release.ValidateName(r.Name) == nil {
+			names = append(names, cobra.CompletionWithDesc(r.Name, redact.Text(fmt.Sprintf("revision %d, %s", r.Revision, r.Status))))
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeContexts(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	_ = flagtype.FromEnv(cmd.Flags(), os.Getenv)
+	var names []cobra.Completion
+	for _, name := range a.kube.Contexts() {
+		if strings.HasPrefix(name, prefix) {
+			names = append(names, redact.Text(name))
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"runtime"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/planrun/planrun/deploy"
+)
+
+// connect makes no request. Commands call it after they have checked their
+// input, so that bad input is exit 2 with or without a cluster.
+func (a *app) connect() (*deploy.Deployer, error) {
+	config := a.config
+	config.Logger = a.logger
+	var err error
+	if config.Rules, err = a.readRules(); err != nil {
+		return nil, err
+	}
+	cluster, err := a.kube.Config()
+	if err != nil {
+		return nil, err
+	}
+	a.host = cluster.Host
+	cluster.UserAgent = fmt.Sprintf("planrun/%s (%s/%s)", buildInfo().Version, runtime.GOOS, runtime.GOARCH)
+	if cluster.ExecProvider != nil && a.stdinRead {
+		cluster.ExecProvider.StdinUnavailable = true
+		cluster.ExecProvider.StdinUnavailableMessage = "it held the manifests"
+	}
+	return deploy.New(cluster, config)
+}
+
+// query asks the cluster a question, within --timeout.
+func query[T any](a *app, cmd *cobra.Command, ask func(context.Context, *deploy.Deployer) (T, error)) (answer T, err error) {
+	d, err := a.connect()
+	if err != nil {
+		return answer, err
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), a.options.Timeout)
+	defer cancel()
+	answer, err = ask(ctx, d)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer from the cluster at %s within %s (--timeout)", a.host, a.options.Timeout)
+	}
+	return answer, err
+}
+
+// explainUnreachable replaces the chain of calls that happened to be first to
+// miss the cluster with the one fact that matters. A run's report stays whole.
+func explainUnreachable(err error, host string) error {
+	var run *deploy.RunError
+	var request *url.Error
+	switch {
+	case host == "" || errors.As(err, &run) || errors.Is(err, deploy.ErrInvalid):
+		return err
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the cluster at %s does not accept these credentials", host)
+	case !errors.As(err, &request):
+		return err
+	}
+	cause := request.Err
+	var socket *net.OpError
+	if errors.As(cause, &socket) && socket.Op != "proxyconnect" {
+		cause = socket.Err
+	}
+	return fmt.Errorf("cannot reach the cluster at %s: %w", host, cause)
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// gcHeadroom is the least that the heap may grow between two collections. The
+// runtime starts at 4 MiB, and would collect dozens of times in a one-second
+// deploy. A fixed high GOGC is no cure: it multiplies a large release's memory.
+const gcHeadroom = 24 << 20
+
+func tuneGC() {
+	if os.Getenv("GOGC") == "" {
+		retuneGC()
+	}
+}
+
+// retuneGC runs again after each collection.
+func retuneGC() {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	debug.SetGCPercent(gcPercent(sample[0].Value.Uint64()))
+	runtime.AddCleanup(new(*byte), func(struct{}) { retuneGC() }, struct{}{})
+}
+
+// gcPercent counts a small heap as 4 MiB, since the runtime scales its smallest heap by the percentage too.
+func gcPercent(live uint64) int {
+	return int(max(100, gcHeadroom*100/max(live, 4<<20)))
+}

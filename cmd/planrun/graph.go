@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planrun/planrun/builder"
+	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
+	"github.com/planrun/planrun/cmd/planrun/internal/outfile"
+	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render"
+	"github.com/planrun/planrun/resource"
+)
+
+type graphFlags struct {
+	render.GraphOptions
+	out, planFile string
+	live          bool
+	fail          []resource.Selector
+}
+
+func (a *app) graphCommand() *cobra.Command {
+	var g graphFlags
+	cmd := &cobra.Command{
+		Use:   "graph (PATH... | --plan FILE)",
+		Short: "Draw the order of a deploy, with or without a cluster",
+		Long: `Draw what waits for what. Without --live no cluster is needed, and the plan is
+that of a first install.`,
+		Example: a.examples(`
+planrun graph manifests/
+planrun graph manifests/ --out graph.html
+
+# What does the API wait for, and what waits for it?
+planrun graph manifests/ --focus deployment/api
+
+# What would be skipped and cleaned up if the migration failed?
+planrun graph manifests/ --fail job/migrate`),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.graph(cmd, args, g) },
+	}
+	a.releaseFlag(cmd)
+	a.shapeFlags(cmd)
+	a.outputFlag(cmd, render.DOT, render.Mermaid, render.SVG, render.PNG, render.HTML)
+	f := cmd.Flags()
+	f.StringVar(&g.out, "out", "", "Write to `FILE`; without -o, its extension picks the format")
+	f.StringVar(&g.planFile, "plan", "", "Draw the plan saved in `FILE`")
+	f.BoolVar(&g.live, "live", false, "Draw the plan against the cluster; needs -r")
+	f.BoolVar(&g.Operations, "operations", false, "Draw every operation instead of one node for each object")
+	f.Var(flagtype.Selectors(&g.Focus), "focus", "Draw only `KIND/NAME`, what it waits for and what waits for it; repeats")
+	f.Var(flagtype.Selectors(&g.fail), "fail", "Show what is skipped, and the failure plan, if `KIND/NAME` fails; repeats")
+	return cmd
+}
+
+// formatOf is the format that a file's extension asks for, or "".
+func formatOf(path string) render.Format {
+	return map[string]render.Format{
+		".txt": render.Text, ".json": render.JSON, ".dot": render.DOT, ".gv": render.DOT,
+		".mmd": render.Mermaid, ".mermaid": render.Mermaid, ".svg": render.SVG, ".png": render.PNG,
+		".html": render.HTML, ".htm": render.HTML,
+	}[strings.ToLower(filepath.Ext(path))]
+}
+
+func (a *app) graph(cmd *cobra.Command, args []string, g graphFlags) error {
+	if g.out == "-" {
+		g.out = ""
+	}
+	g.Format = cmp.Or(a.output, formatOf(g.out), render.Text)
+	if !cmd.Flags().Changed("output") {
+		// An extension on the command line says more than PLANRUN_OUTPUT does.
+		g.Format = cmp.Or(formatOf(g.out), g.Format)
+	}
+	switch {
+	case g.out == "" && g.Format == render.PNG && isTerminal(a.stdout):
+		return usage("a PNG is not for a terminal: give --out FILE, or redirect the output")
+	case a.output == "" && formatOf(g.out) == "" && filepath.Ext(g.out) != "":
+		return usage("--out: no format is known by the extension of %s: choose one with -o", g.out)
+	}
+	if err := checkOut(g.out, append([]string{g.planFile}, args...)); err != nil {
+		return err
+	}
+	p, err := a.graphPlan(cmd, args, g)
+	if err != nil {
+		return err
+	}
+	a.warnings = append(a.warnings, p.Warnings...)
+	g.Color = g.out == "" && takesColor(a.stdout)
+	draw, err := a.drawing(p, g)
+	if err != nil {
+		return err
+	}
+	a.showWarnings()
+	if g.out != "" {
+		return outfile.Write(g.out, outfile.Public, draw)
+	}
+	buffered := bufio.NewWriter(a.stdout)
+	if err := draw(buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func (a *app) graphPlan(cmd *cobra.Command, args []string, g graphFlags) (*plan.Plan, error) {
+	switch {
+	case g.planFile != "":
+		return a.readPlan(cmd, g.planFile, args)
+	case len(args) == 1 && isSavedPlan(args[0]):
+		return a.readPlan(cmd, args[0], nil)
+	case g.live:
+		return a.planLive(cmd, args)
+	}
+	resources, err := a.load(args, resource.LoadOptions{})
+	if err != nil {
+		return nil, err
+	}
+	rel := deploy.Release{Name: cmp.Or(a.release, "release"), Namespace: a.kube.Namespace()}
+	return builder.Deploy(a.offlineInput(rel, resources))
+}
+
+func (a *app) drawing(p *plan.Plan, g graphFlags) (func(io.Writer) error, error) {
+	for _, selector := range g.Focus {
+		if _, err := matching(p, "--focus", selector); err != nil {
+			return nil, err
+		}
+	}
+	if len(g.fail) == 0 {
+		return func(w io.Writer) error { return render.Graph(w, p, g.GraphOptions) }, nil
+	}
+	failing, err := a.failing(p, g.fail)
+	if err != nil {
+		return nil, err
+	}
+	result := p.Simulate(failing...)
+	report := plan.Report{Plan: p, Result: result, FailurePlan: builder.Failure(p, result)}
+	return func(w io.Writer) error { return render.WhatIf(w, report, g.GraphOptions) }, nil
+}

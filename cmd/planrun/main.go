@@ -1,0 +1,22 @@
+// Planrun deploys Kubernetes manifests as a graph of operations.
+//
+// The command only turns flags into calls of package deploy, and results into
+// output; docs/cli.md is its reference.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/planrun/planrun/cmd/planrun/internal/interrupt"
+)
+
+// version is set by the linker: -X main.version=v1.2.3.
+var version string
+
+func main() {
+	tuneGC()
+	ctx, signals := interrupt.Watch(context.Background(), func() { os.Exit(exitInterrupted) })
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signals: signals}
+	os.Exit(a.main(ctx, os.Args))
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planrun/planrun/cmd/planrun/internal/diagnostics"
+	"github.com/planrun/planrun/cmd/planrun/internal/interrupt"
+	"github.com/planrun/planrun/cmd/planrun/internal/outfile"
+	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/render"
+)
+
+// streamsEvents annotates the commands that run a plan.
+const streamsEvents = "streams-events"
+
+func streams(cmd *cobra.Command) bool { return cmd.Annotations[streamsEvents] != "" }
+
+type runFunc func(context.Context, *deploy.Deployer, deploy.Options) (*deploy.Result, error)
+
+// checkRunOutputs fails now, for what would otherwise fail after the deploy.
+func (a *app) checkRunOutputs() error {
+	if a.reportFile != "" {
+		if format := formatOf(a.reportFile); format != render.JSON && format != render.HTML {
+			return usage("--report: %s must end in .json or .html", a.reportFile)
+		}
+		if err := outfile.Check(a.reportFile); err != nil {
+			return usage("--report: %w", err)
+		}
+	}
+	if a.diagnosticsDir != "" {
+		if err := outfile.CheckDir(a.diagnosticsDir); err != nil {
+			return usage("--diagnostics: %w", err)
+		}
+	}
+	return nil
+}
+
+// run shows a run's progress, then its summary, and writes its files.
+func (a *app) run(cmd *cobra.Command, run runFunc) error {
+	d, err := a.connect()
+	if err != nil {
+		return err
+	}
+	progress := a.newView()
+	a.signals.Protect(interrupt.Run{
+		Stopping:  func() { progress.Notice("interrupted: stopping and running cleanup; a second signal exits at once") },
+		Abandoned: progress.Close,
+	})
+	for _, warning := range a.warnings {
+		progress.Warn(warning)
+	}
+	a.warnings = nil
+
+	opts := a.runOptions()
+	opts.OnEvent = progress.Event
+	a.result, err = run(cmd.Context(), d, opts)
+	for r := a.result; r != nil; r = r.Rollback {
+		for _, warning := range r.Warnings {
+			progress.Warn(warning)
+		}
+	}
+	progress.Close()
+	if a.result == nil {
+		return err
+	}
+
+	if lines := summary(a.result, err); a.output != render.JSON && len(lines) > 0 {
+		_ = a.print(lines...) // a reader that has left does not undo the deploy
+	}
+	saveErr := errors.Join(a.saveReport(), a.saveDiagnostics(err))
+	switch {
+	case saveErr == nil:
+	case err == nil:
+		err = fmt.Errorf("the run succeeded, but: %w", saveErr)
+	default:
+		a.warnings = append(a.warnings, saveErr.Error())
+	}
+	return err
+}
+
+func (a *app) saveReport() error {
+	if a.reportFile == "" {
+		return nil
+	}
+	return outfile.Write(a.reportFile, outfile.Public, func(w io.Writer) error {
+		return render.Report(w, a.result.Report, formatOf(a.reportFile))
+	})
+}
+
+func (a *app) saveDiagnostics(failure error) error {
+	if a.diagnosticsDir == "" || failure == nil {
+		return nil
+	}
+	found := a.result.Diagnostics
+	if a.result.Rollback != nil {
+		found = slices.Concat(found, a.result.Rollback.Diagnostics)
+	}
+	return diagnostics.Save(a.diagnosticsDir, failure.Error(), found)
+}
