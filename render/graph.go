@@ -6,6 +6,7 @@ import (
 
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render/internal/outline"
+	"github.com/planrun/planrun/render/internal/page"
 	"github.com/planrun/planrun/render/internal/term"
 	"github.com/planrun/planrun/render/internal/view"
 	"github.com/planrun/planrun/resource"
@@ -69,7 +70,7 @@ func draw(w io.Writer, g *view.Graph, warnings []string, opts GraphOptions) erro
 	case Markdown:
 		return writeText(w, "```mermaid\n"+outline.Mermaid(g)+"```\n")
 	case SVG, PNG, HTML:
-		return invalid("pictures are not drawn yet")
+		return drawPicture(w, page.Page{Graph: g, Warnings: warnings}, opts.Format)
 	}
 	return writeText(w, outline.Tree(g, term.Painter(opts.Color)))
 }

@@ -4,6 +4,8 @@ import (
 	"io"
 
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/page"
+	"github.com/planrun/planrun/render/internal/view"
 )
 
 // Report writes everything about a run as [JSON] or [HTML]: the plan, how each
@@ -20,7 +22,7 @@ func Report(w io.Writer, r plan.Report, format Format) error {
 		r.Result = &plan.Result{Steps: []plan.Step{}}
 	}
 	if format == HTML {
-		return invalid("pictures are not drawn yet")
+		return reportPage(w, r)
 	}
 	return writeJSON(w, struct {
 		Outcome plan.Outcome `json:"outcome"`
@@ -31,6 +33,29 @@ func Report(w io.Writer, r plan.Report, format Format) error {
 		outcomeOf(r), r.Result.Ended.Sub(r.Result.Started).Seconds(), r,
 		append([]plan.Step{}, r.Plan.CriticalPath(r.Result)...),
 	})
+}
+
+func reportPage(w io.Writer, r plan.Report) error {
+	g, err := view.Build(r.Plan, view.Options{Result: r.Result})
+	if err != nil {
+		return err
+	}
+	// The records take time too, so the timeline has a view that keeps them.
+	full, err := view.Build(r.Plan, view.Options{Result: r.Result, Records: true})
+	if err != nil {
+		return err
+	}
+	if r.FailurePlan != nil {
+		after, err := view.Build(r.FailurePlan, view.Options{Result: r.FailureResult, Records: true})
+		if err != nil {
+			return err
+		}
+		g.AddFailure(after)
+		full.AddFailure(after)
+	}
+	outcome := outcomeOf(r)
+	g.Summary += ", " + string(outcome) + " after " + view.Duration(r.Result.Ended.Sub(r.Result.Started))
+	return drawPicture(w, page.Page{Graph: g, Warnings: r.Plan.Warnings, Run: page.RunOf(full, r, outcome)}, HTML)
 }
 
 // outcomeOf sums up a run.

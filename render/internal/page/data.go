@@ -1,0 +1,100 @@
+package page
+
+import (
+	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/changes"
+	"github.com/planrun/planrun/render/internal/view"
+)
+
+// maxDiffLines bounds one node's diff on the page.
+const maxDiffLines = 2000
+
+// data is what the script shows of a node when it is chosen.
+type data struct {
+	Nodes []node `json:"nodes"`
+	Edges []edge `json:"edges"`
+}
+
+type node struct {
+	Label    string         `json:"label"`
+	Facts    [][2]string    `json:"facts"`
+	Diff     []changes.Line `json:"diff,omitempty"`
+	Steps    []string       `json:"steps,omitempty"`
+	Evidence []string       `json:"evidence,omitempty"`
+	Members  []string       `json:"members,omitempty"`
+}
+
+type edge struct {
+	From    int         `json:"from"`
+	To      int         `json:"to"`
+	Origin  plan.Origin `json:"origin"`
+	Reasons []string    `json:"reasons"`
+	Implied bool        `json:"implied,omitempty"`
+}
+
+func dataOf(g *view.Graph) data {
+	d := data{Nodes: []node{}, Edges: []edge{}}
+	for i := range g.Nodes {
+		d.Nodes = append(d.Nodes, nodeOf(g, &g.Nodes[i]))
+	}
+	for implied, edges := range [][]view.Edge{g.Edges, g.Implied} {
+		for _, e := range edges {
+			out := edge{From: e.From, To: e.To, Origin: e.Origin, Implied: implied == 1}
+			for _, r := range e.Reasons {
+				out.Reasons = append(out.Reasons, r.String())
+			}
+			d.Edges = append(d.Edges, out)
+		}
+	}
+	return d
+}
+
+func nodeOf(g *view.Graph, n *view.Node) node {
+	out := node{Label: n.Label(), Members: n.Members}
+	fact := func(name, value string) {
+		if value != "" {
+			out.Facts = append(out.Facts, [2]string{name, value})
+		}
+	}
+	fact("Action", n.Verb)
+	fact("Outcome", g.Word(n.Outcome))
+	fact("Source", n.Source)
+	fact("Phase", g.Sections[n.Section].Name)
+	fact("Hook", n.Hook)
+	if c := n.Change; c != nil {
+		fact("Reason", redact.Text(c.Reason))
+		if c.Unchecked {
+			fact("Dry run", "not checked yet")
+		}
+		if out.Diff = changes.Diff(c.Diff); len(out.Diff) > maxDiffLines {
+			left := view.Count(len(out.Diff)-maxDiffLines, "line")
+			out.Diff = append(out.Diff[:maxDiffLines], changes.Line{Sign: changes.Context, Text: "… " + left + " left out"})
+		}
+	}
+	for _, s := range n.Steps {
+		out.Steps = append(out.Steps, describe(g, s))
+		if !g.Simulated {
+			out.Evidence = append(out.Evidence, evidenceOf(s.Ran)...)
+		}
+	}
+	return out
+}
+
+// describe gives "track-readiness: failed, 14.2s, 2 attempts".
+func describe(g *view.Graph, s view.Step) string {
+	text := s.Title
+	if s.Ran.Outcome != "" {
+		text += ": " + g.Word(s.Ran.Outcome)
+	}
+	if !s.Ran.Started.IsZero() {
+		text += ", " + view.Duration(s.Ran.Ended.Sub(s.Ran.Started))
+	}
+	if s.Ran.Attempts > 1 {
+		text += ", " + view.Count(s.Ran.Attempts, "attempt")
+	}
+	if s.Ran.BlockedBy != "" {
+		text += ", because of " + redact.Text(s.Ran.BlockedBy)
+	}
+	return text
+}
