@@ -99,7 +99,7 @@ func unwrap(data []byte) ([]byte, error) {
 	case envelope.Format == fileFormat && envelope.Version > fileVersion:
 		return nil, refusal("the saved plan has format version %d and this planrun reads version %d; upgrade planrun, or make the plan again",
 			envelope.Version, fileVersion)
-	case err != nil && bytes.Contains(data[:min(len(data), 64)], []byte(fileFormat)):
+	case err != nil && envelope.Format == "" && bytes.Contains(data[:min(len(data), 64)], []byte(fileFormat)):
 		return nil, damaged("it is cut short or not valid JSON")
 	case envelope.Format != fileFormat:
 		return nil, refusal(`not a saved plan: "planrun plan --out FILE" writes one`)

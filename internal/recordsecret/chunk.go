@@ -32,6 +32,17 @@ func ChunkSelector(key release.Key) string {
 	return chunkReleaseLabel + "=" + key.Name + "," + chunkRevisionLabel + "=" + strconv.Itoa(key.Revision)
 }
 
+// OwnsChunk reports whether a chunk is the revision's own, and so may be deleted
+// with it. A revision that "helm rollback" made names those of the one it copied.
+func OwnsChunk(key release.Key, name string) bool {
+	hash, ok := strings.CutPrefix(name, chunkPrefix(key))
+	return ok && !strings.Contains(hash, ".")
+}
+
+func chunkPrefix(key release.Key) string {
+	return fmt.Sprintf("planrun.chunk.v1.%s.v%d.", key.Name, key.Revision)
+}
+
 // A part is the bulk that leaves the head, itself encoded as a record.
 type part string
 
@@ -98,7 +109,7 @@ func cut(key release.Key, p part, content *release.Record) (bulk, error) {
 	b := bulk{size: len(encoded)}
 	for data := range slices.Chunk(packed, chunkSize) {
 		sum := checksum(data)
-		name := fmt.Sprintf("planrun.chunk.v1.%s.v%d.%s", key.Name, key.Revision, sum[:16])
+		name := chunkPrefix(key) + sum[:16]
 		b.references += reference{p, name, sum}.String()
 		b.chunks = append(b.chunks, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: key.Namespace, Labels: map[string]string{

@@ -84,8 +84,8 @@ func Pack(r *release.Record, now time.Time) (head *corev1.Secret, chunks []*core
 }
 
 // ChunkNames returns the Secrets that [Unpack] needs besides the head; none for
-// a head that is damaged. After "helm rollback" they may be another revision's,
-// so chunks are to be deleted by [ChunkSelector], never by these names.
+// a head that is damaged. They may be another revision's: ask [OwnsChunk] before
+// deleting one.
 func ChunkNames(head *corev1.Secret) []string {
 	if head.Annotations[wholeAnnotation] == "true" {
 		return nil

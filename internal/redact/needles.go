@@ -52,6 +52,9 @@ func (n needles) addValue(value any, encoded bool) {
 	if _, ok := value.(bool); ok {
 		return // hiding every "true" would garble messages and keep nothing secret
 	}
+	if number, ok := value.(float64); ok {
+		n.add(strconv.FormatFloat(number, 'f', -1, 64)) // fmt would write 1.2345678e+07
+	}
 	text, ok := value.(string)
 	if !ok {
 		text = fmt.Sprint(value)

@@ -1,0 +1,20 @@
+apiVersion: v1
+items:
+- apiVersion: v1
+  data:
+    release: SDRzSUFBQUFBQUFFLzR4VVRXOGFNUkQ5SzZ2WHE1Y3N0T25CMTV3clZVMlRRd0VoczU1bDNYaHR5L2JTUm9qL1hvMkJBRkVTOWJhem1vLzM1cjN4RGs0TkJJblUrd0JSb2hSVWUvRnJTekVaN3lCbkFzWjFIbktIenNTVVY1cUM5YytrSVRGclpsL3JabG8zczUvTlo5bDhrYzN0THdoWWxmNG5UVk5xb3dtNWpNRkQyRVNscVdyOUVDeGxna0RLS284SkVpOGo5d0p0cjJKbU5BTmxwVlZXL0gya0U2eHljWFFRWi9ob0pzMmtnWUFLNGZIRUNSdzc1N1BpNFlrN0hFc25tclkzd2FxV2VtODFSVWprT0JJUFZzR2NHMnhuMk84RkJ1Vk1SeWxEb3E3cmhmdFUzZnN4dGlRck5YbFdnMTI0YzVXc3R0T0ZZOFJ5NGFwS3llcnZ3ajBacDJWMTUxMW5OdDlVV0xnVHE1TER0R1NsRnN5bzkvNHBRYzVmdEZ0RGdNc2g4VklQZ2FCeUQ0bjFoT2ZqQ3VKckxGejkvdkNMQlJVd1ZkV1RIU2FwdjJFb3NncVI2dkVnR3ZNNVlGMFhyTFFsbHhrc0xwS3dGQWRuc0VKeXgrckdUSHFsZUh2dk9PbGtobyt6UXE4U1cvZCtiRnNpVFpybCtrTm0wMmZJV3dGTmJLaFY4TmEwaGdxdU5YVStVczFNNmpaUzhRR1crNlU0R1lFUmRqNE9qRzRxb00zbUlMT0dRQ0dBQ0ZGRStUR3lnK1k3YktJZkE0cTVlTE92ZE9IOXZMb3gvc1ZTUVJ3MkJubTFML0VHTVlIUmNPZHhCZ2JyMTcrcDVVM3YwRnFWVWlHM3UzRC9kdnEyUzNqMEZScnVWbHBBenB2bDRVbUFuRU94YkNmMmMrZ3B4d1hESEdNSk9rTldjeGs2TFBjQ2xycnMrZm5nRlphV0g2TDZ6a2VaTXJuODZPMDQwSjFWWm5qN1RYb2lDdHpVdXdkblhNcktXa2crejcxQVQxWWZnNlU0ak1VMUU3NDhCbjhtdzlHUkNuK2VpV0RKeDYxQ3NNK3JnWEx2TlNSU1V0ai9Dd0FBLy85cmNxeFhPZ1VBQUE9PQ==
+  kind: Secret
+  metadata:
+    annotations:
+      planrun.dev/whole: "true"
+    labels:
+      createdAt: "1767323045"
+      name: shop
+      owner: helm
+      status: deployed
+      team: a
+      version: "2"
+    name: sh.helm.release.v1.shop.v2
+    namespace: shop
+  type: helm.sh/release.v1
+kind: List
