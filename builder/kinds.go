@@ -1,0 +1,60 @@
+package builder
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/planrun/planrun/resource"
+)
+
+func namespaceID(name string) resource.ID { return resource.ID{Kind: "Namespace", Name: name} }
+
+func isNamespace(id resource.ID) bool { return id.Kind == "Namespace" && id.Group == "" }
+
+func isClaim(id resource.ID) bool { return id.Kind == "PersistentVolumeClaim" && id.Group == "" }
+
+func isJob(id resource.ID) bool { return id.Kind == "Job" && id.Group == "batch" }
+
+func isCRD(id resource.ID) bool {
+	return id.Kind == "CustomResourceDefinition" && id.Group == "apiextensions.k8s.io"
+}
+
+// runsOnce reports whether creating the object is what does its work, so that
+// applying over an old one does nothing, and creating it again repeats the work.
+func runsOnce(id resource.ID) bool {
+	switch id.Group {
+	case "":
+		return id.Kind == "Pod"
+	case "argoproj.io":
+		return id.Kind == "Workflow"
+	case "tekton.dev":
+		return id.Kind == "PipelineRun" || id.Kind == "TaskRun"
+	}
+	return isJob(id)
+}
+
+// expires reports whether the cluster removes the object some time after it ends.
+func expires(r *resource.Resource) bool {
+	if !isJob(r.ID) {
+		return false
+	}
+	ttl, _, _ := unstructured.NestedFieldNoCopy(r.Object.Object, "spec", "ttlSecondsAfterFinished")
+	return ttl != nil
+}
+
+// helmKinds is the order in which Helm runs hooks of one weight and name. Other kinds follow.
+var helmKinds = []string{
+	"PriorityClass", "Namespace", "NetworkPolicy", "ResourceQuota", "LimitRange", "PodDisruptionBudget",
+	"ServiceAccount", "Secret", "ConfigMap", "StorageClass", "PersistentVolume", "PersistentVolumeClaim",
+	"CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "Service",
+	"DaemonSet", "Pod", "ReplicationController", "ReplicaSet", "Deployment", "HorizontalPodAutoscaler",
+	"StatefulSet", "Job", "CronJob", "IngressClass", "Ingress", "APIService",
+}
+
+func helmRank(kind string) int {
+	if rank := slices.Index(helmKinds, kind); rank >= 0 {
+		return rank
+	}
+	return len(helmKinds)
+}

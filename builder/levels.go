@@ -1,0 +1,202 @@
+package builder
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/resource"
+)
+
+// stage is a phase in which objects are written.
+type stage int8
+
+const (
+	stagePre stage = iota
+	stageMain
+	stagePost
+	stageFailure
+)
+
+// events gives, by action, the hook event of each stage.
+var events = map[resource.Action][3]resource.Event{
+	resource.Install:   {resource.PreInstall, resource.Sync, resource.PostInstall},
+	resource.Upgrade:   {resource.PreUpgrade, resource.Sync, resource.PostUpgrade},
+	resource.Rollback:  {resource.PreRollback, resource.Sync, resource.PostRollback},
+	resource.Uninstall: {resource.PreDelete, "", resource.PostDelete},
+}
+
+func stageOf(event resource.Event) stage {
+	switch event {
+	case resource.PreInstall, resource.PreUpgrade, resource.PreRollback, resource.PreDelete:
+		return stagePre
+	case resource.PostInstall, resource.PostUpgrade, resource.PostRollback, resource.PostDelete:
+		return stagePost
+	case resource.OnFailure:
+		return stageFailure
+	}
+	return stageMain
+}
+
+func (s stage) phase() operation.Phase {
+	return [...]operation.Phase{operation.PhasePre, operation.PhaseMain, operation.PhasePost, operation.PhasePost}[s]
+}
+
+// node is one turn of an object: as a hook for one event, as an ordinary resource,
+// or to be deleted. A node without an object is a barrier or an external wait.
+type node struct {
+	*object
+	event resource.Event
+	stage stage
+	// level is where the node belongs. It starts at an earlier one if it was moved for another.
+	level, start int
+	movedFor     *node
+
+	// needs, fans and essentials are what a hook pulls ahead; anything pulls its essentials.
+	needs, essentials []*node
+	fans              []int
+	pulled            bool
+	// consumers are the nodes whose pods mount this claim.
+	consumers []*node
+	// unbound marks a claim that stays pending until it is mounted; mayBeUnbound also
+	// one whose class is not known.
+	unbound, mayBeUnbound bool
+
+	// required nodes are waited for even if non-blocking, and awaited ones even if untracked.
+	required, awaited bool
+	// declared marks an end of a declared link, follows its later end, and present the
+	// earlier end of one that asks only for existence.
+	declared, follows, present bool
+	// idle nodes have nothing to do, and finished ones are known to end before their level does.
+	idle, finished bool
+	// doomed nodes delete their object.
+	doomed bool
+	// early is the level with which a deletion starts, if it is not to wait for the rest.
+	early *level
+
+	// The vertices, or none: the node's first operation, its write, its wait for
+	// readiness, and what the next level waits for.
+	first, write, ready, done int
+}
+
+func newNode(o *object, event resource.Event) *node {
+	return &node{object: o, event: event, stage: stageOf(event), first: none, write: none, ready: none, done: none}
+}
+
+func (n *node) serial() bool { return n.event != "" && n.Policy.Serial }
+
+// level is a set of nodes that run side by side: a weight within a stage, or one Helm hook.
+type level struct {
+	stage  stage
+	weight int
+	nodes  []*node
+	// gate is the vertex after which the level starts, or none.
+	gate  int
+	entry why
+	// late holds waits that an earlier level left for this one to end with.
+	late []int
+	// externals are the waits for outside objects that start with the level.
+	externals []int
+}
+
+// schedule gives each object its turns in this run, and sorts those into levels.
+func (b *builder) schedule() {
+	nodes, byStage := make([]*node, 0, len(b.objects)), events[b.action]
+	for _, o := range b.objects {
+		if o.Policy.Skip {
+			continue
+		}
+		for s, event := range byStage {
+			switch {
+			case !b.repeat && slices.Contains(o.Policy.Hooks, event):
+				o.nodes = append(o.nodes, newNode(o, event))
+			case stage(s) == stageMain && b.ordinary(o):
+				o.nodes = append(o.nodes, newNode(o, ""))
+			}
+		}
+		nodes = append(nodes, o.nodes...)
+	}
+	b.levels = levelsOf(nodes, true)
+}
+
+// ordinary reports whether the object belongs to this run's main phase.
+func (b *builder) ordinary(o *object) bool {
+	switch {
+	case b.action == resource.Uninstall:
+		return false
+	case len(o.Policy.On) == 0:
+		return len(o.Policy.Hooks) == 0
+	case b.repeat && (o.entry == nil || o.entry.UID == ""):
+		// The revision did not apply it, and a repeat is not another upgrade.
+		return false
+	}
+	return slices.Contains(o.Policy.On, b.action)
+}
+
+// levelsOf sorts nodes by stage and weight. With oneByOne, serial hooks follow
+// the rest of their weight, each in a level of its own.
+func levelsOf(nodes []*node, oneByOne bool) []*level {
+	alone := func(n *node) bool { return oneByOne && n.serial() }
+	type key struct {
+		stage  stage
+		weight int
+	}
+	shared := map[key]*level{}
+	var levels []*level
+	for _, n := range nodes {
+		k := key{n.stage, n.Policy.Weight}
+		l := shared[k]
+		if l == nil || alone(n) {
+			l = &level{stage: k.stage, weight: k.weight, gate: none}
+			levels = append(levels, l)
+			if !alone(n) {
+				shared[k] = l
+			}
+		}
+		l.nodes = append(l.nodes, n)
+	}
+	slices.SortFunc(levels, func(x, y *level) int {
+		p, q := x.nodes[0], y.nodes[0]
+		switch order := cmp.Or(cmp.Compare(x.stage, y.stage), cmp.Compare(x.weight, y.weight)); {
+		case order != 0:
+			return order
+		case !alone(p):
+			return -1
+		case !alone(q):
+			return 1
+		}
+		return cmp.Or(cmp.Compare(p.givenID().Name, q.givenID().Name), cmp.Compare(helmRank(p.ID.Kind), helmRank(q.ID.Kind)), p.ID.Compare(q.ID))
+	})
+	for i, l := range levels {
+		for _, n := range l.nodes {
+			n.level, n.start = i, i
+		}
+	}
+	return levels
+}
+
+// key names the level in the ids of barriers.
+func (l *level) key() string {
+	n := l.nodes[0]
+	key := cmp.Or(string(n.event), "main")
+	if l.stage == stageMain {
+		key = "main"
+	}
+	if key += "/weight/" + strconv.Itoa(l.weight); n.serial() && len(l.nodes) == 1 {
+		return key + "/" + operationID("", "", n.ID)
+	}
+	return key
+}
+
+// turn gives the node that something in stage s depends on: the object's latest
+// up to that stage, else its first, else nil.
+func (o *object) turn(s stage) *node {
+	var turn *node
+	for _, n := range o.nodes {
+		if turn == nil || n.stage <= s {
+			turn = n
+		}
+	}
+	return turn
+}
