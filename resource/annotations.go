@@ -73,6 +73,7 @@ type policyParser struct {
 	cleanup       *Cleanup // werf's and planrun's, which count on any object
 	argoHook      bool
 	recreateGiven bool
+	recreateFinal bool // not to be overruled by a cleanup before creation
 	ignored       bool // left alone, whatever its hook annotations say
 }
 
@@ -125,7 +126,7 @@ func (p *policyParser) settle() {
 	}
 	if !hook && p.Cleanup.BeforeCreation {
 		p.Cleanup.BeforeCreation = false
-		if _, own := p.annotations[ownPrefix+"recreate"]; !own {
+		if !p.recreateFinal {
 			p.recreate(RecreateAlways)
 		}
 	}

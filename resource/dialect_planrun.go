@@ -47,7 +47,10 @@ var ownRules = slices.Concat([]rule{
 	}},
 	{key: ownPrefix + "recreate", read: choice(map[string]Recreate{
 		"never": "", "if-immutable": RecreateIfImmutable, "on-change": RecreateOnChange, "always": RecreateAlways,
-	}, (*policyParser).recreate)},
+	}, func(p *policyParser, when Recreate) {
+		p.recreate(when)
+		p.recreateFinal = true
+	})},
 	{key: ownPrefix + "create-only", read: flag(func(p *policyParser, on bool) { p.CreateOnly = on })},
 	{key: ownPrefix + "propagation", read: readPropagation},
 	{key: ownPrefix + "ignore-paths", read: func(p *policyParser, a annotation) { p.IgnorePaths, _ = p.paths(a) }},

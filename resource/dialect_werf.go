@@ -46,7 +46,17 @@ var werfRules = slices.Concat([]rule{
 	{key: werfPrefix + "delete-policy", read: readWerfDeletePolicy},
 	{key: werfPrefix + "delete-propagation", read: readPropagation},
 	{key: werfPrefix + "resource-policy", read: func(p *policyParser, a annotation) {
-		p.CreateOnly = p.CreateOnly || slices.Contains(keepWords(a.value), "skip-update")
+		for _, word := range keepWords(a.value) {
+			switch word {
+			case "skip-update":
+				p.CreateOnly = true
+			case "skip-recreate":
+				p.recreate("")
+				p.recreateFinal = true
+			case "skip-create":
+				p.invalid(a, "skip-create is not supported: planrun would create the object")
+			}
+		}
 	}},
 	{key: werfPrefix + "track-termination-mode", cosmetic: true, read: choice(
 		map[string]bool{"WaitUntilResourceReady": false, "NonBlocking": true},

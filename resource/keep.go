@@ -17,7 +17,7 @@ type keepMark struct {
 
 var keepMarks = []keepMark{
 	{key: marks.HelmKeep, keep: []string{"keep"}},
-	{key: "werf.io/resource-policy", keep: []string{"keep", "skip-delete"}, allow: []string{"skip-update"}},
+	{key: "werf.io/resource-policy", keep: []string{"keep", "skip-delete"}, allow: []string{"skip-create", "skip-update", "skip-recreate"}},
 	{key: "werf.io/ownership", keep: []string{"anyone"}, allow: []string{"release"}},
 	{key: "kapp.k14s.io/delete-strategy", keep: []string{"orphan"}, allow: []string{""}},
 	{key: "kustomize.toolkit.fluxcd.io/prune", keep: []string{"disabled"}, allow: []string{"enabled"}, alsoLabel: true},

@@ -144,7 +144,7 @@ func (l *loader) parse(p piece, found *findings) {
 	if l.mode != stored {
 		found.problems = report(found.problems, result.Repeats)
 	}
-	reader := objectReader{findings: found, mode: l.mode, file: p.file, noLines: p.noLines, count: &l.objects}
+	reader := objectReader{findings: found, mode: l.mode, file: p.file, noLines: p.noLines, braces: p.chunk.Contains("{{"), count: &l.objects}
 	for _, document := range result.Documents {
 		reader.read(document.Value, document.Place)
 	}

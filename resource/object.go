@@ -36,6 +36,7 @@ type objectReader struct {
 	mode    mode
 	file    string
 	noLines bool          // the text was generated, so its lines mean nothing to the user
+	braces  bool          // the text holds "{{"
 	count   *atomic.Int64 // of the objects in the whole input
 	place   yamldoc.Place
 	content map[string]any

@@ -2,7 +2,7 @@ package resource
 
 import (
 	"encoding/base64"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +22,10 @@ func (o *objectReader) checkContent(policy Policy) {
 			o.fail(o.source("metadata", "labels", key), "label %s: %s", key, yamldoc.TemplateMessage)
 		}
 	}
+	_, builtIn := kinds.Namespaced(o.id.GroupKind())
+	if builtIn && o.braces && o.id.Kind != "CustomResourceDefinition" && holdsHelmAction(o.content) {
+		o.warn(o.source(), "a value holds {{ .Values }} or the like and is applied as written; if this is a chart's template, render it first")
+	}
 	switch {
 	case o.id.Group == "" && o.id.Kind == "Secret":
 		o.checkStrings(true, "data")
@@ -29,17 +33,41 @@ func (o *objectReader) checkContent(policy Policy) {
 	case o.id.Group == "" && o.id.Kind == "ConfigMap":
 		o.checkStrings(false, "data")
 		o.checkStrings(true, "binaryData")
-	case o.content["spec"] != nil:
-		if _, builtIn := kinds.Namespaced(o.id.GroupKind()); builtIn {
-			o.checkPodTemplate()
+	case builtIn:
+		o.checkPodTemplate()
+	}
+}
+
+var helmAction = regexp.MustCompile(`\{\{-? *(\.(Values|Release|Chart)\.|include ")`)
+
+// holdsHelmAction passes over values of several lines: those are files, which
+// may well be templates for a program in the cluster.
+func holdsHelmAction(value any) bool {
+	switch value := value.(type) {
+	case string:
+		return !strings.Contains(value, "\n") && helmAction.MatchString(value)
+	case []any:
+		return slices.ContainsFunc(value, holdsHelmAction)
+	case map[string]any:
+		for _, child := range value {
+			if holdsHelmAction(child) {
+				return true
+			}
 		}
 	}
+	return false
 }
 
 func (o *objectReader) checkPodTemplate() {
 	path := []string{"spec", "template", "metadata"}
 	if o.id.Kind == "CronJob" {
 		path = slices.Concat([]string{"spec", "jobTemplate"}, path)
+	}
+	containers, _ := mapAt(mapAt(o.content, path[:len(path)-1]...), "spec")["containers"].([]any)
+	for _, container := range containers {
+		if fields, _ := container.(map[string]any); strings.Contains(textAt(fields, "image"), "{{") {
+			o.fail(o.source(slices.Concat(path[:len(path)-1], []string{"spec", "containers"})...), "image: %s", yamldoc.TemplateMessage)
+		}
 	}
 	metadata := mapAt(o.content, path...)
 	for _, key := range []string{"labels", "annotations"} {
@@ -74,65 +102,4 @@ func (o *objectReader) checkStrings(encoded bool, path ...string) {
 			o.fail(o.source(path[0], key), "%s: the value of %q is not base64; encode it, or put plain text under %s", path[0], key, plainField)
 		}
 	}
-}
-
-const wayOut = "move it out of the directory, or name the manifest files one by one"
-
-// foreignCause recognises a mapping that is not a manifest, and says what it is.
-func (o *objectReader) foreignCause() string {
-	apiVersion, kind := textAt(o.content, "apiVersion"), textAt(o.content, "kind")
-	if sops := mapAt(o.content, "sops"); sops["mac"] != nil && o.mode == forDeploy && kind != "SopsSecret" {
-		return "this file is encrypted with SOPS; decrypt it first, as in: sops decrypt FILE | planrun apply - -r NAME"
-	}
-	switch {
-	case strings.HasPrefix(apiVersion, "kustomize.config.k8s.io/"):
-		return "this is a kustomize " + kind + ", not an object for a cluster; name it kustomization.yaml and pass its directory"
-	case kind == "Config" && apiVersion == "v1":
-		return "this is a kubeconfig, not a manifest; " + wayOut
-	case o.content["kind"] != nil || o.content["metadata"] != nil:
-		return ""
-	case o.content["name"] != nil && o.content["version"] != nil && (apiVersion == "v1" || apiVersion == "v2"):
-		return chartMessage
-	case apiVersion != "":
-		return ""
-	case strings.Contains(strings.ToLower(filepath.Base(o.file)), "values"):
-		return "this looks like Helm values, not a manifest: it has no apiVersion and kind; pass it to helm template -f, and " + wayOut
-	case o.content["LAST DEPLOYED"] != nil:
-		return "this is the report of helm install or helm get all; use the output of helm template or helm get manifest"
-	}
-	return "this is not a Kubernetes manifest: it has no apiVersion and kind; " + wayOut
-}
-
-const chartMessage = "this is a Helm chart's Chart.yaml, not a manifest; render the chart first, as in: helm template NAME CHART | planrun apply - -r NAME"
-
-// notAnObject explains a document that is a single scalar.
-func notAnObject(value any) string {
-	text, _ := value.(string)
-	switch {
-	case strings.HasPrefix(text, "version https://git-lfs."):
-		return "this is a Git LFS pointer, not the file itself; run git lfs pull"
-	case strings.HasPrefix(text, "$ANSIBLE_VAULT"):
-		return "this file is encrypted with Ansible Vault; decrypt it first"
-	case strings.HasPrefix(text, "<"):
-		return "this is HTML or XML, not a manifest; was a web page saved instead of the raw file?"
-	case strings.Contains(text, "{{"):
-		return yamldoc.TemplateMessage
-	case isManifestName(text) && !strings.Contains(text, " "):
-		return "this file holds only a path: it is probably a symbolic link that Git checked out as text (core.symlinks=false)"
-	}
-	return "expected a Kubernetes object, with apiVersion and kind, but found " + describe(value)
-}
-
-// isPullBanner recognises what helm template prints before a chart from a registry.
-func isPullBanner(content map[string]any) bool {
-	return textAt(content, "Pulled") != "" && hasOnlyKeys(content, "Pulled", "Digest")
-}
-
-func hasOnlyKeys(content map[string]any, keys ...string) bool {
-	for key := range content {
-		if !slices.Contains(keys, key) {
-			return false
-		}
-	}
-	return true
 }

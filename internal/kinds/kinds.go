@@ -33,7 +33,7 @@ var groups = map[string]struct{ namespaced, cluster string }{
 	"node.k8s.io":                  {"", "RuntimeClass"},
 	"policy":                       {"PodDisruptionBudget:pdb", "PodSecurityPolicy:psp"},
 	"rbac.authorization.k8s.io":    {"Role RoleBinding", "ClusterRole ClusterRoleBinding"},
-	"resource.k8s.io":              {"ResourceClaim ResourceClaimTemplate", "DeviceClass DeviceTaintRule ResourceSlice"},
+	"resource.k8s.io":              {"ResourceClaim ResourceClaimTemplate", "DeviceClass DeviceTaintRule ResourcePoolStatusRequest ResourceSlice"},
 	"scheduling.k8s.io":            {"", "PriorityClass:pc"},
 	"storage.k8s.io":               {"CSIStorageCapacity", "CSIDriver CSINode StorageClass:sc VolumeAttachment VolumeAttributesClass:vac"},
 	"storagemigration.k8s.io":      {"", "StorageVersionMigration"},

@@ -16,6 +16,9 @@ type Chunk struct {
 // Size is the chunk's length in bytes.
 func (c Chunk) Size() int { return len(c.text) }
 
+// Contains reports whether the chunk's text holds s.
+func (c Chunk) Contains(s string) bool { return strings.Contains(c.text, s) }
+
 // Origin returns the path of a "# Source:" comment that opens the chunk.
 func (c Chunk) Origin() string {
 	line, _, _ := strings.Cut(strings.TrimSpace(c.text), "\n")

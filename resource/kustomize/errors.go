@@ -10,8 +10,12 @@ import (
 // quoting matches from where a message of kustomize's goes on to quote its input.
 var quoting = regexp.MustCompile("(?s)(literal sources|patch: \"|patch from|for value|node contents|with value|map\\[|[{`\n]).*")
 
+// quotedConfig matches the plugin configuration that precedes a plugin's error.
+var quotedConfig = regexp.MustCompile("(?s) with config: `.*\n`")
+
 // withoutValues makes a message of kustomize's safe to show.
 func (s *survey) withoutValues(message string) string {
+	message = quotedConfig.ReplaceAllString(message, "")
 	if at := quoting.FindStringSubmatchIndex(message); at != nil {
 		marker := message[at[2]:at[3]]
 		message = strings.TrimRight(message[:at[0]], " :[")

@@ -47,7 +47,7 @@ func TestBuildsWhatKustomizeBuilds(t *testing.T) {
 		"base/web.yaml": "apiVersion: apps/v1\r\nkind: Deployment\r\nmetadata: {name: web}\r\nspec:\r\n  template:\r\n    spec:\r\n" +
 			"      containers: [{name: web, image: web}]\r\n      volumes: [{name: conf, configMap: {name: conf, defaultMode: 0644}}]\r\n",
 		"prod/kustomization.yaml": "bases: [../base]\nnamespace: prod\nimageTags: [{name: web, newTag: '2'}]\n" +
-			"patches: [{target: {kind: Deployment}, patch: '[{op: add, path: /spec/replicas, value: 3}]'}]\n",
+			"patches: [{target: {kind: Deployment}, patch: '- {op: add, path: /spec/replicas, value: 3}'}]\n",
 	}, "prod", kustomize.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -136,7 +136,7 @@ func TestRemoteNeedsConsent(t *testing.T) {
 				"top/kustomization.yaml":     "resources: [../base]\n",
 				"base/kustomization.yaml":    strings.ReplaceAll(field, "URL", url),
 				"base/plugin.yaml":           patcher + "path: " + url + "\n",
-				"plugins/kustomization.yaml": "resources: [p.yaml]\npatches: [{target: {name: p}, patch: '[{op: add, path: /path, value: \"" + url + "\"}]'}]\n",
+				"plugins/kustomization.yaml": "resources: [p.yaml]\npatches: [{target: {name: p}, patch: '- {op: add, path: /path, value: \"" + url + "\"}'}]\n",
 				"plugins/p.yaml":             patcher,
 			}
 			requests.Store(0)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/kustomize/api/provider"
+	kresource "sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/planrun/planrun/resource"
@@ -30,7 +32,7 @@ func (s *survey) refuseURL(f file, path string) {
 func (s *survey) refuseRemote(f file, path string) {
 	if !s.AllowRemote {
 		shown, _, _ := strings.Cut(credentials.ReplaceAllString(firstLine(path), "://"), "?")
-		s.fail(f.source(path), "%q is remote, and only local files are read unless remote ones are allowed; keep a copy beside the kustomization, or allow them", shown)
+		s.fail(f.source(path), "%q is remote; keep a copy beside the kustomization, or pass --allow-remote (AllowRemote in Go)", shown)
 	}
 }
 
@@ -79,40 +81,41 @@ func loadedPaths(k *types.Kustomization) []string {
 // plugins surveys an entry of generators, transformers or validators: an inline
 // configuration, a file of them, or a kustomization that makes them.
 func (s *survey) plugins(f file, entry string) {
-	if documents, _ := parse(entry + "\n"); len(documents) > 0 && !isURL(entry) && !isRepository(entry) {
-		if _, isPath := documents[0].Value.(string); !isPath {
-			for _, document := range documents {
-				s.pluginPaths(f, "", document.Value)
-			}
+	// Kustomize's own reader is used, so that both see the same configuration.
+	reader := provider.NewDefaultDepProvider().GetResourceFactory()
+	configs, err := reader.SliceFromBytes([]byte(entry))
+	if err != nil {
+		name, info := s.locate(f, entry)
+		if info == nil {
 			return
 		}
-	}
-	name, info := s.locate(f, entry)
-	if info == nil {
-		return
-	}
-	config := file{name: name, dir: f.dir}
-	if !info.IsDir() {
-		config.text = s.read(name)
-	} else if s.directory(name); len(s.problems) == 0 && !s.AllowRemote {
-		// Patches can put a URL into a configuration, so only the built one tells.
-		objects, err := s.run(name)
-		var data []byte
-		if err == nil {
-			data, err = objects.AsYaml()
+		if f = (file{name: name, dir: f.dir}); info.IsDir() {
+			configs = s.builtPlugins(name)
+		} else if f.text = s.read(name); f.text != "" {
+			s.prepared[realPath(name)] = []byte(f.text)
+			configs, _ = reader.SliceFromBytes([]byte(f.text)) // Kustomize will fail in the same way.
 		}
-		if err != nil {
-			s.fail(resource.Source{File: name}, "kustomize: %s", s.withoutValues(err.Error()))
+	}
+	for _, config := range configs {
+		if fields, err := config.Map(); err == nil {
+			s.pluginPaths(f, "", fields)
+		} else {
+			s.fail(resource.Source{File: f.name}, "kustomize: %s", s.withoutValues(err.Error()))
 		}
-		config.text = string(data)
 	}
-	documents, _ := parse(config.text)
-	if info.IsDir() {
-		config.text = "" // Its lines are not the user's.
+}
+
+// builtPlugins builds a directory of configurations: a patch can put a URL into one.
+func (s *survey) builtPlugins(dir string) []*kresource.Resource {
+	if s.directory(dir); len(s.problems) > 0 || s.AllowRemote {
+		return nil
 	}
-	for _, document := range documents {
-		s.pluginPaths(config, "", document.Value)
+	objects, err := s.run(dir)
+	if err != nil {
+		s.fail(resource.Source{File: dir}, "kustomize: %s", s.withoutValues(err.Error()))
+		return nil
 	}
+	return objects.Resources()
 }
 
 // pathFields are where the built-in plugins take a file. Kustomize ignores their case.

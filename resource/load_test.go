@@ -1,0 +1,350 @@
+package resource_test
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/planrun/planrun/resource"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func configMap(name string) string {
+	return "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: " + name + "\n"
+}
+
+func read(text string) (resource.Set, error) { return resource.Read("f.yaml", strings.NewReader(text)) }
+
+func mustRead(t testing.TB, text string) []resource.Resource {
+	t.Helper()
+	set, err := read(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set.Resources
+}
+
+func encode(text string, width int, order binary.AppendByteOrder) string {
+	var data []byte
+	for _, r := range text {
+		if width == 32 {
+			data = order.AppendUint32(data, uint32(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			data = order.AppendUint16(data, unit)
+		}
+	}
+	return string(data)
+}
+
+var (
+	yamlA    = configMap("a") + "data:\n  k: |\n    é😀\n    ---\n"
+	yamlB    = configMap("b")
+	yamlBoth = yamlA + "---\n" + yamlB
+)
+
+const (
+	jsonA = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"k":"é\ud83d\ude00\n---\n"}}`
+	jsonB = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"b"}}`
+)
+
+// savedForms are the same two objects; line is where the second one starts.
+var savedForms = map[string]struct {
+	text string
+	line int
+}{
+	"BOM":                  {"\ufeff" + yamlBoth, 10},
+	"concatenated BOMs":    {"\ufeff" + yamlA + "\ufeff---\n\ufeff" + yamlB, 10},
+	"CRLF":                 {strings.ReplaceAll(yamlBoth, "\n", "\r\n"), 10},
+	"CRLF twice":           {strings.ReplaceAll(yamlBoth, "\n", "\r\r\n"), 10},
+	"CR":                   {strings.ReplaceAll(yamlBoth, "\n", "\r"), 10},
+	"UTF-16LE":             {encode("\ufeff"+yamlBoth, 16, binary.LittleEndian), 10},
+	"UTF-16BE":             {encode("\ufeff"+yamlBoth, 16, binary.BigEndian), 10},
+	"UTF-16LE, no BOM":     {encode(yamlBoth, 16, binary.LittleEndian), 10},
+	"UTF-16BE, no BOM":     {encode(yamlBoth, 16, binary.BigEndian), 10},
+	"UTF-32LE":             {encode("\ufeff"+yamlBoth, 32, binary.LittleEndian), 10},
+	"UTF-32BE, no BOM":     {encode(yamlBoth, 32, binary.BigEndian), 10},
+	"Latin-1 in a comment": {yamlA + "---\n# caf\xe9\n" + yamlB, 11},
+	"DOS end of file":      {yamlBoth + "\x1a", 10},
+	"comment after marker": {yamlA + "--- # b\n" + yamlB, 10},
+	"spaces after marker":  {yamlA + "--- \t \n" + yamlB, 10},
+	"tab on a blank line":  {yamlA + "---\n\t\n\t# c\n" + yamlB, 12},
+	"empty documents":      {"---\n# c\n---\n" + yamlA + "---\n---\nnull\n---\n{}\n---\n" + yamlB + "---", 18},
+	"end markers":          {yamlA + "...\n" + yamlB + "...\n", 10},
+	"directives":           {"%YAML 1.2\n---\n" + yamlA + "...\n%YAML 1.1\n---\n" + yamlB, 14},
+	"flow after marker":    {yamlA + "--- {apiVersion: v1, kind: ConfigMap, metadata: {name: b}}", 9},
+	"helm's pull banner":   {"Pulled: r.example/c:1\nDigest: sha256:0a\n---\n# Source: c/a.yaml\n" + yamlBoth, 14},
+	"null metadata":        {yamlBoth + "  annotations:\n  labels: {}\n  namespace:\n", 10},
+	"JSON Lines":           {jsonA + "\n" + jsonB + "\n", 2},
+	"concatenated JSON":    {jsonA + jsonB, 1},
+	"JSON array with tabs": {"[\n\t" + jsonA + ",\n\t" + jsonB + "\n]", 3},
+	"JSON with comments":   {"// a\n[" + jsonA + ", /* b\n */ " + jsonB + ",]", 3},
+	"JSON between markers": {"---\n# Source: a\n" + jsonA + "\n---\n# Source: b\n" + jsonB + " # end", 6},
+	"List":                 {"apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(yamlA, "\n", "\n  ") + "\n- " + jsonB, 13},
+	"nested typed list": {
+		`{"apiVersion":"v1","kind":"List","items":[` + jsonA + `,{"kind":"List","items":null},` + "\n" +
+			`{"apiVersion":"v1","kind":"ConfigMapList","items":[` + "\n" + `{"metadata":{"name":"b"}}]}]}`, 3,
+	},
+	"export": {yamlBoth + "  uid: u\n  resourceVersion: '7'\n  generation: 2\n  creationTimestamp: 2024-01-01T00:00:00Z\n  managedFields: [{}]\n" +
+		"  annotations:\n    kubectl.kubernetes.io/last-applied-configuration: '{}'\nstatus: {}\n", 10},
+}
+
+func TestSavedForms(t *testing.T) {
+	want := mustRead(t, yamlBoth)
+	if got, _, _ := unstructured.NestedString(want[0].Object.Object, "data", "k"); len(want) != 2 || got != "é😀\n---\n" {
+		t.Fatalf("the plain form gave %d objects and %q", len(want), got)
+	}
+	for name, form := range savedForms {
+		t.Run(name, func(t *testing.T) {
+			set, err := read(form.text)
+			if err != nil || len(set.Resources) != 2 || len(set.Warnings) > 0 {
+				t.Fatalf("%d objects, warnings %v, error %v", len(set.Resources), set.Warnings, err)
+			}
+			for i, got := range set.Resources {
+				if diff := cmp.Diff(want[i].Object, got.Object); diff != "" || got.Digest() != want[i].Digest() {
+					t.Errorf("object %d differs:\n%s", i, diff)
+				}
+			}
+			if got := set.Resources[1].Source.Line; got != form.line {
+				t.Errorf("line %d, want %d", got, form.line)
+			}
+		})
+	}
+	if want[0].Digest() == want[1].Digest() {
+		t.Error("different objects have one digest")
+	}
+}
+
+const secret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\n"
+
+// badInputs maps an input to the start of its one problem, and a part of the rest.
+var badInputs = []struct{ text, at, says string }{
+	{yamlB + "  labels:\n    on-call: yes\n", ":6: ConfigMap b:", `"on-call" must be a string, not a boolean`},
+	{yamlB + "  annotations:\n    planrun.dev/weight: 5\n", ":6:", `"planrun.dev/weight" must be a string, not a number; put it in quotes`},
+	{yamlB + "  labels: [a]\n", ":5:", "must be a mapping"},
+	{yamlB + "  name: c\n", ":5:", `key "name" is given twice, first on line 4`},
+	{"{\"apiVersion\":\"v1\",\n\"kind\":\"A\",\n\"metadata\":{\"name\":\"a\"},\n\"kind\":\"B\"}", ":4:", `"kind" is given twice, first on line 2; is a "---"`},
+	{"apiVersion: v1\nKind: A\nmetadata: {name: a}\n", ":1:", `kind is missing (is "Kind" a misspelling`},
+	{"kind: A\nmetadata: {name: a}\n", ":1:", "apiVersion is missing"},
+	{"apiVersion: a/b/c\nkind: A\nmetadata: {name: a}\n", ":1:", "GROUP/VERSION"},
+	{"apiVersion: v1\nkind: A\nmetadata:\nname: a\n", ":3:", "metadata.name is missing"},
+	{configMap("123"), ":4:", "must be a string, not a number"},
+	{configMap("../secrets/x"), ":4:", "cannot be an object's name"},
+	{configMap("a-${ENV}"), ":4:", "not substituted"},
+	{yamlB + "  namespace: My/Shop\n", ":5:", "cannot be a namespace"},
+	{"apiVersion: batch/v1\nkind: Job\nmetadata:\n  generateName: a-\n", ":4:", "only a hook"},
+	{"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec:\n  template:\n    metadata:\n      labels: {v: 1.0}\n", ":7:", `"v" must be a string`},
+	{"apiVersion: v1\nkind: List\nitem: []\n", ":1:", `has no "items"`},
+	{"apiVersion: v1\nkind: List\nitems:\n- " + jsonB + "\n- hunter2\n", ":5:", "expected a Kubernetes object"},
+	{configMap("{{ .Release.Name }}"), ":4:", "unrendered template"},
+	{configMap(`"{{ .Release.Name }}-a"`), ":4:", "unrendered template"},
+	{"{{- if .Values.on }}\n" + yamlB + "{{- end }}\n", ":1:", "unrendered template"},
+	{yamlB + "  labels:\n    {{- include \"l\" . | nindent 4 }}\n", ":6:", "unrendered template"},
+	{"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec: {template: {spec: {containers: [{image: '{{ .i }}'}]}}}\n", ":4:", "unrendered template"},
+	{yamlB + "data:\n\tk: v\n", ":6:", "tab"},
+	{yamlB + "data:\n\u00a0\u00a0k: v\n", ":6:", "U+00A0"},
+	{yamlB + "data:\n  j: v\n  k:\u00a0v\n  l: v\n", ":7:", "U+00A0"},
+	{yamlB + "data:\n  k: caf\xe9\n", ":6:", "not UTF-8"},
+	{yamlB + "data:\n  a: b\n  c: d\n e: f\n  g: h\n", ":8:", "check the indentation"},
+	{yamlB + "data:\n  a: \"b\n  c: d\n", ":6:", "quote is not closed"},
+	{yamlB + "data:\n  a: b\x01\n  c: d\n", ":6:", "control characters"},
+	{yamlB + "<<<<<<< HEAD\ndata: {}\n=======\n>>>>>>> main\n", ":5:", "merge-conflict"},
+	{"```yaml\n" + yamlB + "```\n", ":1:", "code fence"},
+	{"  " + strings.ReplaceAll(yamlB, "\n", "\n  ") + "\n" + yamlA, ":6:", `put "---" between`},
+	{jsonA + "\n{\"kind\": \"A\"\n\"b\": 1}", ":3:", "invalid JSON"},
+	{jsonA + "\n" + jsonB[:20], ":2:", "invalid JSON"},
+	{yamlB + "a: .inf\n", ":5:", "infinity"},
+	{yamlB + encode(yamlA, 16, binary.LittleEndian), ": ", "mixes encodings"},
+	{"\x1f\x8b\x08\x00", ": ", "compressed"},
+	{"version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 12\n", ":1:", "git lfs pull"},
+	{"apiVersion: v2\nname: shop\nversion: 1.0.0\n", ":1:", "helm template"},
+	{"replicas: 2\n", ":1:", "not a Kubernetes manifest"},
+	{"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", ":1:", "pass its directory"},
+	{secret + "data:\n  k: ENC[AES256_GCM,data:hunter2]\nsops:\n  mac: ENC[a]\n", ":1:", "SOPS"},
+	{secret + "data:\n  k: hunter2\n", ":6: Secret s:", `"k" is not base64`},
+	{secret + "data: hunter2\n", ":5:", "must be a mapping"},
+	{secret + "stringData:\n  k: 24681357\n", ":6:", "not a number"},
+	{secret + "stringData:\n  k: [hunter2]\n", ":6:", "not a list"},
+	{secret + "stringData:\n  k: *hunter2\n", ":6:", "alias"},
+	{secret + "stringData:\n  k: !!int hunter2\n", ":6:", "tag"},
+	{secret + "stringData:\n  k: @hunter2\n", ":6:", "quote a value"},
+	{yamlB + "data:\n  port: 80\n", ":6:", "not a number"},
+	{yamlB + "binaryData:\n  k: '%'\n", ":6:", "not base64"},
+	{yamlB + "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), ":5:", "limit of 200 levels"},
+	{strings.Repeat(`{"a":`, 20000), ":1:", "limit of 200 levels"},
+	{yamlB + "a: &a {b: *a}\n", ":5:", "contain itself"},
+	{yamlB + aliasBomb(9), ":", "aliases expand"},
+}
+
+func aliasBomb(levels int) string {
+	text := "l0: &l0 [x]\n"
+	for i := range levels {
+		text += fmt.Sprintf("l%d: &l%d [%s]\n", i+1, i+1, strings.Repeat(fmt.Sprintf("*l%d,", i), 9))
+	}
+	return text
+}
+
+func TestBadInput(t *testing.T) {
+	for _, tc := range badInputs {
+		set, err := read(tc.text)
+		problems, _ := errors.AsType[resource.Problems](err)
+		if len(problems) != 1 || !errors.Is(err, resource.ErrInvalid) || set.Resources != nil ||
+			!strings.HasPrefix(err.Error(), "f.yaml"+tc.at) || !strings.Contains(err.Error(), tc.says) {
+			t.Errorf("%.200q:\n got %v\nwant f.yaml%s ... %s", tc.text, err, tc.at, tc.says)
+		} else if strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "24681357") {
+			t.Errorf("a Secret's value is shown: %v", err)
+		}
+	}
+}
+
+func TestProblemsComeTogetherAndInOrder(t *testing.T) {
+	const documents = 3000 // enough for several workers
+	_, err := read(strings.Repeat(yamlB+"  labels:\n    b: 1\n    a: 2\n---\n", documents))
+	problems, _ := errors.AsType[resource.Problems](err)
+	if len(problems) != 2*documents {
+		t.Fatalf("%d problems", len(problems))
+	}
+	for i, p := range problems {
+		if want := i/2*8 + 6 + i%2; p.Source.Line != want {
+			t.Fatalf("problem %d is on line %d, want %d", i, p.Source.Line, want)
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	for text, want := range map[string]string{
+		secret + "stringData:\n  k: !hunter2\n":        "f.yaml:6: a value starts with !",
+		yamlB + "data:\n  k: a\n  <<: {k: b}\n":        `f.yaml:7: this merge replaces the key "k"`,
+		yamlB + "data:\n  k: '{{ .Values.k }}'\n":      "f.yaml:1: ConfigMap b: a value holds {{ .Values }}",
+		yamlB + "data:\n  k: '{{ $labels.pod }}'\n":    "",
+		yamlB + "data:\n  k: |\n    {{ .Values.k }}\n": "",
+		yamlB + "  uid: u\n  ownerReferences: [{}]\n":  "f.yaml:6: ConfigMap b: this exported object has ownerReferences",
+	} {
+		set, err := read(text)
+		got := resource.Problems(set.Warnings).Error()
+		if err != nil || !strings.HasPrefix(got, want) || (got == "") != (want == "") || strings.Contains(got, "hunter2") {
+			t.Errorf("%q: got %q (%v), want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	if n := len(mustRead(t, strings.Repeat(jsonB, 100_000))); n != 100_000 {
+		t.Errorf("loaded %d objects", n)
+	}
+	for text, want := range map[string]string{
+		strings.Repeat("a\n---\n", 200_001):              "limit of 200000 objects",
+		"[" + strings.Repeat("1,", 200_001) + "]":        "limit of 200000 objects",
+		strings.Repeat(yamlB+aliasBomb(5)+"---\n", 2000): "limit of 64 MiB in all",
+	} {
+		if _, err := read(text); err == nil || !strings.HasSuffix(strings.Split(err.Error(), ";")[0], want) {
+			t.Errorf("got %.200v, want %q", err, want)
+		}
+	}
+}
+
+func TestKindEndingInListIsAnObject(t *testing.T) {
+	got := mustRead(t, "apiVersion: example.com/v1\nkind: AllowList\nmetadata: {name: a}\nitems: [{cidr: 10.0.0.0/8}]\n")
+	if len(got) != 1 || got[0].ID.Kind != "AllowList" {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestExportsLoseWhatTheServerChose(t *testing.T) {
+	for exported, want := range map[string]string{
+		"v1, kind: Service, metadata: {name: a, uid: u}, spec: {clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1]}":                               "map[]",
+		"v1, kind: Service, metadata: {name: a, uid: u}, spec: {clusterIP: None}":                                                           "map[clusterIP:None]",
+		"v1, kind: Service, metadata: {name: a}, spec: {clusterIP: 10.0.0.1}":                                                               "map[clusterIP:10.0.0.1]",
+		"batch/v1, kind: Job, metadata: {name: a, uid: u}, spec: {selector: {}, template: {metadata: {labels: {controller-uid: u, a: b}}}}": "map[template:map[metadata:map[labels:map[a:b]]]]",
+	} {
+		if got := fmt.Sprint(mustRead(t, "{apiVersion: "+exported+"}")[0].Object.Object["spec"]); got != want {
+			t.Errorf("%s: got %s, want %s", exported, got, want)
+		}
+	}
+}
+
+func TestAsGiven(t *testing.T) {
+	const nameless = "apiVersion: v1\nkind: Pod\nmetadata: {generation: 2, deletionTimestamp: 2024-01-01T00:00:00Z, labels: {a: 1}}\nstatus: {phase: Failed}\n---\n"
+	set, err := resource.Load([]string{"-"}, resource.LoadOptions{Stdin: strings.NewReader(nameless + nameless), AsGiven: true})
+	if err == nil {
+		set, err = resource.Resolve(set.Resources, "shop", nil)
+	}
+	if err != nil || len(set.Resources) != 2 {
+		t.Fatalf("%d objects: %v", len(set.Resources), err)
+	}
+	if o := set.Resources[1].Object; o.GetGeneration() != 2 || o.GetDeletionTimestamp() == nil || o.Object["status"] == nil {
+		t.Errorf("got %v", o)
+	}
+}
+
+func TestReadStoredIsLenient(t *testing.T) {
+	got, err := resource.ReadStored("revision 1", yamlB+"  name: c\n  annotations: {planrun.dev/keep: maybe, planrun.dev/new: x, helm.sh/hook: later, n: 5}\n---\n[\n---\n"+yamlA)
+	if !errors.Is(err, resource.ErrInvalid) || len(got) != 2 {
+		t.Fatalf("%d objects: %v", len(got), err)
+	}
+	if diff := cmp.Diff(resource.Policy{Keep: resource.Keep{Always: true}}, got[0].Policy); diff != "" || got[0].ID.Name != "c" {
+		t.Errorf("%s: %s", got[0].ID, diff)
+	}
+}
+
+func TestFromObjects(t *testing.T) {
+	typed := &corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "b"}}
+	loose := &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "example.com/v1", "kind": "Thing", "metadata": map[string]any{"name": "c"}, "sizes": []int{1}, "status": "x",
+	}}
+	set, err := resource.FromObjects(typed, loose)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if set.Resources[0].Digest() != mustRead(t, yamlB)[0].Digest() {
+		t.Errorf("got %v", set.Resources[0].Object)
+	}
+	if !cmp.Equal(set.Resources[1].Object.Object["sizes"], []any{int64(1)}) || loose.Object["status"] == nil {
+		t.Errorf("got %v from %v", set.Resources[1].Object, loose)
+	}
+	_, err = resource.FromObjects(nil, (*corev1.Pod)(nil), (*unstructured.Unstructured)(nil), &corev1.Pod{})
+	if problems, _ := errors.AsType[resource.Problems](err); len(problems) != 4 || !strings.Contains(problems[3].String(), "objects[3]: the *v1.Pod has no valid apiVersion and kind") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// FuzzRead holds that input is refused as invalid, or survives being stored.
+func FuzzRead(f *testing.F) {
+	for _, form := range savedForms {
+		f.Add(form.text)
+	}
+	for _, tc := range badInputs {
+		if len(tc.text) < 300 {
+			f.Add(tc.text)
+		}
+	}
+	for _, tc := range policies {
+		f.Add(annotated("ConfigMap", tc.annotations))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		set, err := read(text)
+		if err != nil && !errors.Is(err, resource.ErrInvalid) {
+			t.Fatal(err)
+		}
+		for _, r := range set.Resources {
+			data, err := r.Object.MarshalJSON()
+			if err != nil {
+				t.Fatal(err)
+			}
+			if again, err := resource.ReadStored("record", string(data)); err != nil || len(again) != 1 || again[0].ID != r.ID || again[0].Digest() != r.Digest() {
+				t.Errorf("%s came back as %v (%v)", data, again, err)
+			}
+		}
+	})
+}
