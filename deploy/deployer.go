@@ -1,0 +1,47 @@
+// Package deploy is the front door of planrun: it plans and runs the deploys,
+// rollbacks and uninstalls of releases, and waits for objects.
+//
+// It prints nothing and keeps no globals. Progress arrives through
+// [Options.OnEvent], and errors are told apart with errors.Is: see [ErrInvalid].
+package deploy
+
+import (
+	"errors"
+	"fmt"
+
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
+	"k8s.io/client-go/rest"
+
+	"github.com/planrun/planrun/internal/kube/api"
+	"github.com/planrun/planrun/internal/kube/runner"
+)
+
+// Deployer works on one cluster. It is safe for concurrent use, serves any
+// number of releases at once, and holds nothing of a run that has returned.
+type Deployer struct {
+	cluster *api.Cluster
+	config  Config
+	tracer  trace.Tracer
+}
+
+// New returns a deployer for a cluster. It makes no request. The rate limits and
+// the time-out of cluster are not used: see [Config.QPS] and [Options.Timeout].
+func New(cluster *rest.Config, config Config) (*Deployer, error) {
+	if cluster == nil {
+		return nil, errors.New("no cluster configuration")
+	}
+	for kind := range config.Runners {
+		if runner.Handles(kind) {
+			return nil, fmt.Errorf("%w: the operation kind %q is built in, and cannot have a runner of its own", ErrInvalid, kind)
+		}
+	}
+	connection, err := api.Connect(cluster, api.Options{FieldManager: config.FieldManager, QPS: config.QPS, Logger: config.Logger})
+	if err != nil {
+		return nil, err
+	}
+	if config.TracerProvider == nil {
+		config.TracerProvider = noop.NewTracerProvider()
+	}
+	return &Deployer{cluster: connection, config: config, tracer: config.TracerProvider.Tracer("github.com/planrun/planrun")}, nil
+}

@@ -1,0 +1,164 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/planrun/planrun/builder"
+	"github.com/planrun/planrun/executor"
+	"github.com/planrun/planrun/internal/kube/follow"
+	"github.com/planrun/planrun/internal/kube/runner"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/release"
+)
+
+// mostDiagnostics bounds the memory of a run in which everything fails.
+const mostDiagnostics = 50
+
+// execute runs a plan and, if that goes wrong, its failure plan.
+func (s *session) execute(ctx context.Context, v *survey, role string) (*Result, error) {
+	p := v.plan
+	ledger := runner.NewLedger(p, runner.LedgerOptions{
+		Store: s.store, History: v.history, Known: v.records, Limit: max(s.opts.HistoryLimit, 0),
+		MayWrite: s.client.MayWrite, Warn: s.events.Warning,
+	})
+	run := runner.New(ctx, p, runner.Options{
+		Follow: s.followOptions(), Seen: v.seen, Ledger: ledger,
+		Unlock: func(ctx context.Context) {
+			s.revisions = ledger.Revisions()
+			s.unlock(ctx)
+			s.client.SetFence(func(context.Context) error { return nil })
+		},
+	})
+	defer run.Close()
+
+	steps, err := s.runPlan(ctx, run, p, stage{role: role})
+	if steps == nil {
+		return nil, err
+	}
+	result := &Result{Report: plan.Report{Plan: p, Result: steps}}
+	if err != nil {
+		failure := s.explain(ctx, p, steps)
+		ledger.SetFailure(failure.summary(), !errors.Is(failure, ErrFailed))
+		s.cleanUp(ctx, run, result, failure)
+		err = failure
+	}
+
+	s.revisions = ledger.Revisions()
+	result.Release = s.outcome(p, err == nil)
+	result.Changed = slices.ContainsFunc(lo.Range(len(p.Operations)), func(i int) bool {
+		return !p.Operations[i].Kind.Waits() && steps.Steps[i].Outcome != plan.Skipped
+	})
+	result.Kept = append(lo.Filter(p.Changes, func(c plan.Change, _ int) bool { return c.Effect == plan.Kept }), run.Kept()...)
+	s.complete(result)
+	return result, err
+}
+
+// cleanUp runs the failure plan, on a context of its own since the run's may have ended.
+func (s *session) cleanUp(ctx context.Context, run *runner.Runner, result *Result, failure *RunError) {
+	if s.lock == nil || s.lockLost.Err() != nil {
+		return
+	}
+	p := builder.Failure(result.Plan, result.Result)
+	if len(p.Operations) == 0 {
+		return
+	}
+	limit := 3 * s.opts.CleanupTimeout
+	if slices.ContainsFunc(p.Operations, isWrite) {
+		limit += s.opts.Timeout
+	}
+	ctx, unhook := s.whileLocked(context.WithoutCancel(ctx))
+	defer unhook()
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, timeout(limit))
+	defer cancel()
+
+	steps, err := s.runPlan(ctx, run, p, stage{role: "failure", onFailure: executor.RunAll, absenceTimeout: s.opts.CleanupTimeout})
+	if steps == nil {
+		failure.Cleanup = append(failure.Cleanup, err)
+		return
+	}
+	result.FailurePlan, result.FailureResult = p, steps
+	for i, step := range steps.Steps {
+		if step.Err != nil {
+			failure.Cleanup = append(failure.Cleanup, cleaned{s.clean(fmt.Sprintf("%s: %s", p.Operations[i], step.Error)), step.Err})
+		}
+	}
+}
+
+// stage says how one plan is run.
+type stage struct {
+	role           string
+	onFailure      executor.FailureMode
+	absenceTimeout time.Duration
+}
+
+func (s *session) runPlan(ctx context.Context, run *runner.Runner, p *plan.Plan, how stage) (*plan.Result, error) {
+	for _, warning := range p.Warnings {
+		s.events.Warning(warning)
+	}
+	s.events.plan(p, how.role)
+	defer run.Begin(ctx, p, how.absenceTimeout)()
+	spans := newSpans(ctx, s.tracer)
+	dispatch := func(ctx context.Context, op operation.Operation) error {
+		ctx = spans.context(ctx, op)
+		custom := s.config.Runners[op.Kind]
+		if custom == nil {
+			return run.Run(ctx, op)
+		}
+		defer run.Active()()
+		if err := s.client.MayWrite(ctx); err != nil {
+			return err
+		}
+		return custom.Run(ctx, op)
+	}
+	return executor.Run(ctx, p, executor.RunnerFunc(dispatch), executor.Options{
+		Parallelism: s.opts.Parallelism, OnFailure: how.onFailure,
+		OnStart: func(op operation.Operation) {
+			spans.start(op)
+			s.events.started(op)
+		},
+		OnEnd: func(op operation.Operation, step plan.Step) {
+			spans.end(op, step)
+			s.events.ended(op, step)
+		},
+	})
+}
+
+func (s *session) followOptions() follow.Options {
+	opts := follow.Options{
+		Client: s.client, Rules: s.config.Rules, Listener: s.events, Clean: s.clean,
+		Since: s.started.Add(-s.opts.LogsSince), SkipLogs: s.opts.SkipLogs || s.opts.OnEvent == nil,
+	}
+	if s.opts.Diagnose {
+		opts.Diagnose = func(d follow.Diagnostic) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if len(s.diagnostics) < mostDiagnostics {
+				s.diagnostics = append(s.diagnostics, Diagnostic(d))
+			}
+		}
+	}
+	return opts
+}
+
+// outcome is the state in which a run leaves its revision.
+func (s *session) outcome(p *plan.Plan, succeeded bool) release.Summary {
+	if summary, ok := lo.Find(s.revisions, func(r release.Summary) bool { return r.Key == p.Release }); ok {
+		return summary
+	}
+	return release.Summary{Key: p.Release, Status: lo.Ternary(succeeded, release.Uninstalled, release.Unknown)}
+}
+
+func (s *session) complete(result *Result) {
+	result.Warnings = s.events.takeWarnings()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result.Diagnostics, s.diagnostics = s.diagnostics, nil
+	slices.SortStableFunc(result.Diagnostics, func(a, b Diagnostic) int { return a.Resource.Compare(b.Resource) })
+}

@@ -1,0 +1,105 @@
+package deploy
+
+import (
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
+
+	"github.com/planrun/planrun/executor"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
+)
+
+// Config is what a [Deployer] keeps for all of its runs. The zero value works.
+type Config struct {
+	// Logger receives debug logs; nil discards them.
+	Logger *zap.Logger
+	// TracerProvider receives a span for each run and each operation.
+	TracerProvider trace.TracerProvider
+	// Store keeps the history; nil keeps it in Secrets, as Helm does.
+	Store release.Store
+	// Rules replace the built-in readiness rules of their kinds.
+	Rules readiness.Rules
+	// Runners run the operation kinds that an embedder adds to a plan.
+	Runners map[operation.Kind]executor.Runner
+	// FieldManager names planrun in server-side apply. The default is "helm",
+	// which lets Helm take a turn on the release without conflicts.
+	FieldManager string
+	// QPS limits requests a second; 0 leaves throttling to the server.
+	QPS float32
+}
+
+// Release names a release.
+type Release struct {
+	Name string
+	// Namespace holds the history, and the objects that name none. Empty means "default".
+	Namespace string
+}
+
+// Options steer one run. The zero value works.
+type Options struct {
+	// Timeout bounds the run, not counting the wait for the lock; 0 means five minutes.
+	Timeout time.Duration
+	// Parallelism bounds concurrent writes; 0 means 64.
+	Parallelism int
+	// CleanupTimeout bounds each deletion of the failure plan; 0 means 30 seconds.
+	CleanupTimeout time.Duration
+	// LockTimeout is how long to wait for another run: 0 means 30 seconds, and a
+	// negative value not at all.
+	LockTimeout time.Duration
+	// LockDuration is how long the lock outlives a killed run; 0 means 15 seconds.
+	LockDuration time.Duration
+	// HistoryLimit is how many revisions are kept: 0 means 10, and a negative value all.
+	HistoryLimit int
+
+	// CreateNamespace creates the release's namespace if it is missing.
+	CreateNamespace bool
+	// Adopt takes over existing objects, and a release that Helm made from a chart.
+	Adopt bool
+	// TakeOverPending goes on although Helm left the newest revision pending.
+	TakeOverPending bool
+	// AllowEmpty accepts an input without objects, which prunes everything.
+	AllowEmpty bool
+	// AllowDelete is consent to delete Namespaces, CRDs, claims and volumes.
+	AllowDelete []resource.Selector
+	// SkipWait names resources whose readiness is not waited for.
+	SkipWait []resource.Selector
+	// RerunHooks makes a new revision and runs its hooks even if nothing changed.
+	RerunHooks bool
+	// Validate dry-runs on the server all that can be checked before the first write.
+	Validate bool
+	// RollbackOnFailure returns to the last good revision after a failed deploy,
+	// or uninstalls if there is none.
+	RollbackOnFailure bool
+	// KeepHistory makes an uninstall leave the records.
+	KeepHistory bool
+
+	// LogsSince shows container logs from this long before the run's start.
+	LogsSince time.Duration
+	// SkipLogs streams no container logs; a failure's evidence still has them.
+	SkipLogs bool
+	// Diagnose collects [Result.Diagnostics] when the run fails.
+	Diagnose bool
+	// OnEvent receives the run's events in order, on a goroutine of its own, so a
+	// slow callback never holds the run up. See [Event].
+	OnEvent func(Event)
+}
+
+// WaitOptions steer [Deployer.Wait]. The zero value waits for readiness.
+type WaitOptions struct {
+	// Namespace is that of the objects that name none. Empty means "default".
+	Namespace string
+	// Absent waits for the objects to be gone instead of ready.
+	Absent bool
+	// ReportAll goes on after a failure, to report every one.
+	ReportAll bool
+	// The remaining fields are those of [Options].
+	Timeout   time.Duration
+	LogsSince time.Duration
+	SkipLogs  bool
+	Diagnose  bool
+	OnEvent   func(Event)
+}

@@ -1,0 +1,108 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/samber/lo"
+
+	"github.com/planrun/planrun/builder"
+	"github.com/planrun/planrun/internal/history"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
+)
+
+// Rollback deploys an earlier revision's manifests as a new revision. Revision 0
+// means the last good one before the newest.
+func (d *Deployer) Rollback(ctx context.Context, rel Release, revision int, opts Options) (*Result, error) {
+	opts.RollbackOnFailure = false
+	return within(ctx, d, "rollback", rel, opts, func(ctx context.Context, s *session) (*Result, error) {
+		return s.perform(ctx, s.rollbackPlanner(revision, nil))
+	})
+}
+
+// rollbackPlanner plans a rollback that does not delete the objects in spare.
+func (s *session) rollbackPlanner(revision int, spare map[resource.ID]bool) planner {
+	return func(ctx context.Context) (*survey, error) {
+		v, err := s.look(ctx, nil)
+		if err != nil {
+			return v, err
+		}
+		key, err := s.rollbackTarget(v.history, revision)
+		if err != nil {
+			return v, err
+		}
+		target, err := s.get(ctx, key)
+		if err != nil {
+			return v, err
+		}
+		// Whatever could not be read would be pruned.
+		if _, err := target.Resources(); err != nil {
+			return v, fmt.Errorf("revision %d cannot be read in full: %w", key.Revision, err)
+		}
+		wanted, err := s.stored(ctx, target)
+		if err != nil {
+			return v, err
+		}
+		in, err := s.input(ctx, v, wanted)
+		if err != nil {
+			return v, err
+		}
+		for i := range in.Previous {
+			if spare[in.Previous[i].ID] {
+				in.Previous[i].Policy.Keep.Always = true
+			}
+		}
+		if v.plan, err = builder.Rollback(in, target); err != nil {
+			return v, pendingIsLocked(err)
+		}
+		return v, s.checkVersions(ctx, v)
+	}
+}
+
+func (s *session) rollbackTarget(all []release.Summary, revision int) (release.Key, error) {
+	newest, exists := lo.Last(all)
+	switch {
+	case !exists:
+		return release.Key{}, s.notFound()
+	case revision != 0:
+		if found, ok := lo.Find(all, func(r release.Summary) bool { return r.Revision == revision }); ok {
+			return found.Key, nil
+		}
+		revisions := lo.Map(all, func(r release.Summary, _ int) int { return r.Revision })
+		return release.Key{}, resource.Problems{{Message: fmt.Sprintf("release %s has no revision %d; it has %v", s.rel.Name, revision, revisions)}}
+	case newest.Status == release.PendingRollback || newest.Status == release.Uninstalled:
+		// The first is a rollback that was killed, and holds its target's manifests.
+		return newest.Key, nil
+	}
+	if good, ok := history.LastGood(all[:len(all)-1]); ok {
+		return good.Key, nil
+	}
+	return release.Key{}, resource.Problems{{Message: fmt.Sprintf("release %s has no good revision before revision %d to roll back to", s.rel.Name, newest.Revision)}}
+}
+
+// undo follows a failed deploy, under the same lock. What the deploy adopted was
+// there before it, and so outlasts it.
+func (s *session) undo(ctx context.Context, failed *plan.Plan) (*Result, error) {
+	adopted := lo.FilterSliceToMap(failed.Changes, func(c plan.Change) (resource.ID, bool, bool) {
+		return c.Resource, true, c.Effect == plan.Adopted
+	})
+	good, exists := history.LastGood(s.revisions)
+	if !exists && s.opts.Adopt {
+		return nil, errors.New("there is no good revision, and a release that adopts objects is not uninstalled automatically")
+	}
+	s.opts.RerunHooks, s.opts.Adopt = false, false
+	ctx, cancel := s.bounded(ctx, 0)
+	defer cancel()
+	v, err := lo.Ternary(exists, s.rollbackPlanner(good.Revision, adopted), s.uninstallPlanner)(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.execute(ctx, v, "rollback")
+}
+
+func (s *session) notFound() error {
+	return fmt.Errorf("%w: there is no release %s in namespace %s", release.ErrNotFound, s.rel.Name, s.rel.Namespace)
+}

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"path"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Kind is how the server serves one version of one kind.
+type Kind struct {
+	schema.GroupVersionKind
+	Plural     string
+	Namespaced bool
+	// HasStatus and HasScale say which subresources it has.
+	HasStatus, HasScale bool
+}
+
+// Path is the address of an object or, without a name, of its collection.
+func (k Kind) Path(namespace, name string) string {
+	if !k.Namespaced || namespace == "" {
+		return path.Join(versionPath(k.GroupVersion()), k.Plural, name)
+	}
+	return path.Join(versionPath(k.GroupVersion()), "namespaces", namespace, k.Plural, name)
+}
+
+func versionPath(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "/api/" + gv.Version
+	}
+	return "/apis/" + gv.Group + "/" + gv.Version
+}
+
+func wellKnown(group, version, kind, plural string, namespaced bool) Kind {
+	gvk := schema.GroupVersionKind{Group: group, Version: version, Kind: kind}
+	return Kind{GroupVersionKind: gvk, Plural: plural, Namespaced: namespaced}
+}
+
+// The kinds that planrun itself uses. Every cluster serves them, so they need no discovery.
+var (
+	SecretKind       = wellKnown("", "v1", "Secret", "secrets", true)
+	PodKind          = wellKnown("", "v1", "Pod", "pods", true)
+	EventKind        = wellKnown("", "v1", "Event", "events", true)
+	NamespaceKind    = wellKnown("", "v1", "Namespace", "namespaces", false)
+	ReplicaSetKind   = wellKnown("apps", "v1", "ReplicaSet", "replicasets", true)
+	LeaseKind        = wellKnown("coordination.k8s.io", "v1", "Lease", "leases", true)
+	AutoscalerKind   = wellKnown("autoscaling", "v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true)
+	StorageClassKind = wellKnown("storage.k8s.io", "v1", "StorageClass", "storageclasses", false)
+	CRDKind          = wellKnown("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+)
+
+// DefinedBy returns the kinds that a CRD serves, one for each version.
+func DefinedBy(crd *unstructured.Unstructured) []Kind {
+	text := func(fields ...string) string {
+		value, _, _ := unstructured.NestedString(crd.Object, append([]string{"spec"}, fields...)...)
+		return value
+	}
+	listed, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	versions, _ := listed.([]any)
+	var kinds []Kind
+	for _, entry := range versions {
+		version, _ := entry.(map[string]any)
+		name, _ := version["name"].(string)
+		if served, _ := version["served"].(bool); !served {
+			continue
+		}
+		kind := wellKnown(text("group"), name, text("names", "kind"), text("names", "plural"), text("scope") != "Cluster")
+		subresources, _ := version["subresources"].(map[string]any)
+		kind.HasStatus, kind.HasScale = subresources["status"] != nil, subresources["scale"] != nil
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}

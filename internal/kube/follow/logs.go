@@ -1,0 +1,208 @@
+package follow
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/planrun/planrun/internal/kube/api"
+	"github.com/planrun/planrun/resource"
+)
+
+const (
+	logConnections = 16
+	// longestLine is the length at which a line is cut. It is scrubbed first, in
+	// a buffer of lineBuffer, so that the cut cannot halve a Secret's value.
+	longestLine = 2 << 10
+	lineBuffer  = 64 << 10
+	tailLines   = 20
+	// drainTime is how long the last lines of a finished Job are waited for.
+	drainTime = 2 * time.Second
+	// readyLogsAfter spares a request for each pod that is ready at once: such a
+	// pod's log is shown only if its workload keeps the deploy waiting.
+	readyLogsAfter = 5 * time.Second
+)
+
+// instance is one start of one container.
+type instance struct {
+	pod       types.UID
+	container string
+	restarts  int32
+}
+
+// logFeed streams the logs of one wait's new pods.
+type logFeed struct {
+	w      *wait
+	ctx    context.Context
+	cancel context.CancelFunc
+	group  sync.WaitGroup
+	// chosen holds, for each pod whose lines are shown, when it was first seen.
+	chosen   map[types.UID]time.Time
+	followed map[instance]bool
+	next     time.Time
+
+	mu    sync.Mutex
+	last  time.Time
+	tails map[instance][]string
+}
+
+func newLogFeed(ctx context.Context, w *wait) *logFeed {
+	ctx, cancel := context.WithCancel(ctx)
+	return &logFeed{
+		w: w, ctx: ctx, cancel: cancel,
+		chosen: map[types.UID]time.Time{}, followed: map[instance]bool{}, tails: map[instance][]string{},
+	}
+}
+
+// follow starts a stream for each container that has started since the last call.
+func (f *logFeed) follow(final bool) {
+	policy := f.w.Policy.Tracking.Logs
+	if f.w.SkipLogs || policy.Skip {
+		return
+	}
+	f.next = time.Time{}
+	pods := f.w.pods
+	// A pod that has ended leaves its place to its successor.
+	taken := lo.CountBy(pods, func(p *corev1.Pod) bool { return lo.HasKey(f.chosen, p.UID) && p.Status.Phase != corev1.PodFailed })
+	for _, pod := range pods {
+		if !lo.HasKey(f.chosen, pod.UID) {
+			if taken >= lo.FromPtrOr(policy.Replicas, 1) {
+				continue
+			}
+			f.chosen[pod.UID] = time.Now()
+			taken++
+		}
+		if at := f.chosen[pod.UID].Add(readyLogsAfter); !final && servesAlready(pod) && time.Now().Before(at) {
+			f.next = at
+			continue
+		}
+		for _, status := range containerStatuses(pod) {
+			key := instance{pod.UID, status.Name, status.RestartCount}
+			// Without an id no runtime has run the container, and there is no log.
+			hasRun := status.State.Waiting == nil && status.ContainerID != "" || status.LastTerminationState.Terminated != nil
+			if hasRun && !f.followed[key] && shows(policy, status.Name) {
+				f.followed[key] = true
+				f.group.Go(func() { f.stream(pod, key, policy) })
+			}
+		}
+	}
+}
+
+// due is how long until follow has work though nothing changes; 0 means never.
+func (f *logFeed) due() time.Duration {
+	if f.next.IsZero() {
+		return 0
+	}
+	return max(time.Until(f.next), time.Millisecond)
+}
+
+func (f *logFeed) stream(pod *corev1.Pod, key instance, policy resource.Logs) {
+	select {
+	case f.w.connections <- struct{}{}:
+		defer func() { <-f.w.connections }()
+	case <-f.ctx.Done():
+		return
+	}
+	// Seconds rather than a time, since the node's clock may differ from ours.
+	seconds := int(math.Ceil(time.Since(f.w.Since).Seconds())) + 1
+	query := url.Values{"container": {key.container}, "follow": {"true"}, "sinceSeconds": {strconv.Itoa(seconds)}}
+	match, exclude := pattern(policy.Match, key.container), pattern(policy.Exclude, key.container)
+	// A log that cannot be read is no reason to disturb the deploy.
+	_ = f.w.readLog(f.ctx, pod, query, func(line string) {
+		f.mu.Lock()
+		f.last = time.Now()
+		f.tails[key] = lo.Subset(append(f.tails[key], line), -tailLines, tailLines)
+		f.mu.Unlock()
+		if (match == nil || match.MatchString(line)) && (exclude == nil || !exclude.MatchString(line)) {
+			f.w.Listener.Log(f.w.Op, pod.Name, key.container, line)
+		}
+	})
+}
+
+// drain lets the streams of finished containers reach their end.
+func (f *logFeed) drain() {
+	f.follow(true)
+	timer := time.AfterFunc(drainTime, f.cancel)
+	defer timer.Stop()
+	f.group.Wait()
+}
+
+func (f *logFeed) close() {
+	f.cancel()
+	f.group.Wait()
+}
+
+func (f *logFeed) lastLine() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.last
+}
+
+func (f *logFeed) tail(key instance) []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.tails[key])
+}
+
+// readLog calls each for every line, cleaned and cut to length.
+func (f *Follower) readLog(ctx context.Context, pod *corev1.Pod, query url.Values, each func(string)) error {
+	body, err := f.Client.Stream(ctx, api.Request{Path: api.PodKind.Path(pod.Namespace, pod.Name) + "/log", Query: query, Accept: "*/*"})
+	if err != nil {
+		return err
+	}
+	defer body.Close() //nolint:errcheck // only read from
+	reader := bufio.NewReaderSize(body, lineBuffer)
+	for skipping := false; ; {
+		raw, more, err := reader.ReadLine()
+		if err != nil {
+			return lo.Ternary(err == io.EOF, nil, err) //nolint:errorlint // Read returns it bare
+		}
+		if !skipping {
+			line := f.Clean(string(raw))
+			if len(line) > longestLine {
+				line = lo.Substring(line, 0, longestLine) + "…"
+			}
+			each(line)
+		}
+		skipping = more
+	}
+}
+
+func shows(policy resource.Logs, container string) bool {
+	return !slices.Contains(policy.SkipContainers, container) &&
+		(len(policy.OnlyContainers) == 0 || slices.Contains(policy.OnlyContainers, container))
+}
+
+func pattern(byContainer map[string]string, container string) *regexp.Regexp {
+	text := cmp.Or(byContainer[container], byContainer[""])
+	if text == "" {
+		return nil
+	}
+	// The loader has refused any pattern that does not compile.
+	compiled, _ := regexp.Compile(text)
+	return compiled
+}
+
+// servesAlready reports whether a long-running pod is ready.
+func servesAlready(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways &&
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})
+}
+
+func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}

@@ -1,0 +1,256 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/planrun/planrun/internal/kube/api"
+	"github.com/planrun/planrun/internal/kube/watch"
+	"github.com/planrun/planrun/internal/track"
+	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/resource"
+)
+
+const (
+	// eventsAfter is how long a wait lasts before the namespace's events are worth a watch.
+	eventsAfter = 500 * time.Millisecond
+	// holdInterval is how often fail mode at-end asks whether it is alone now.
+	holdInterval = 250 * time.Millisecond
+)
+
+// wait is the state of one wait for readiness.
+type wait struct {
+	*Follower
+	Target
+	started time.Time
+	signal  watch.Signal
+	tracker *track.Tracker
+	events  *eventFeed
+	logs    *logFeed
+
+	object   api.Object
+	progress track.Progress
+	// pods outlives the pods themselves, which may go before the evidence is taken.
+	pods  []*corev1.Pod
+	shown readiness.Verdict
+}
+
+// Ready waits until a deploy may go on past the object. Its error holds a
+// *plan.Evidence, and the cause of ctx's end if that cut the wait short.
+func (f *Follower) Ready(ctx context.Context, t Target) (readiness.Verdict, error) {
+	return f.await(ctx, t, (*wait).decided)
+}
+
+// StillReady is [Follower.Ready] for an object that has been ready. It is silent
+// if the object still is, and otherwise reports that it had to wait.
+func (f *Follower) StillReady(ctx context.Context, t Target) (waited bool, err error) {
+	t.Written = false
+	_, err = f.await(ctx, t, func(w *wait) bool {
+		if !waited && w.progress.State.Passes() {
+			w.shown = w.verdict()
+			return true
+		}
+		waited = true
+		return w.decided()
+	})
+	return waited, err
+}
+
+func (w *wait) decided() bool {
+	return w.progress.State.Passes() || w.progress.State == readiness.Failed
+}
+
+func (w *wait) verdict() readiness.Verdict {
+	return readiness.Verdict{State: w.progress.State, Reason: w.Clean(w.progress.Reason)}
+}
+
+// Settled waits until a Job or Pod is not running, however it ended. One that
+// cannot start counts as settled, or it would block the deploy that mends it.
+func (f *Follower) Settled(ctx context.Context, t Target) error {
+	t.Policy.Tracking.FailMode = ""
+	_, err := f.await(ctx, t, func(w *wait) bool {
+		if _, gone := t.Cell.State(t.UID); gone || w.progress.State.Passes() {
+			return true
+		}
+		running := slices.ContainsFunc(w.progress.Pods, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
+		return !running && (w.progress.State == readiness.Failed || stuck(w.object, w.progress.Pods))
+	})
+	if ctx.Err() == nil {
+		return nil
+	}
+	return err
+}
+
+// stuck reports whether a Job is suspended, or has a pod that the kubelet cannot start.
+func stuck(job api.Object, pods []*corev1.Pod) bool {
+	if spec, _ := job.Object["spec"].(map[string]any); spec["suspend"] == true {
+		return true
+	}
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
+			return c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating" && c.State.Waiting.Reason != "PodInitializing"
+		})
+	})
+}
+
+// Glance judges an object once, its pods included if they can be read.
+func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, error) {
+	w, err := f.newWait(ctx, t)
+	if err != nil {
+		return readiness.Verdict{}, err
+	}
+	defer w.close()
+	_ = t.Children.Open(ctx)
+	w.observe(ctx, object)
+	return w.verdict(), nil
+}
+
+func (f *Follower) newWait(ctx context.Context, t Target) (*wait, error) {
+	w := &wait{Follower: f, Target: t, started: time.Now(), signal: watch.NewSignal()}
+	var err error
+	w.tracker, err = track.New(track.Options{
+		Policy: t.Policy, Rules: f.Rules, Hook: t.Op.Hook != "", Started: w.started, Written: t.Written, NoStatus: !t.Kind.HasStatus,
+	})
+	if err != nil {
+		return nil, err
+	}
+	w.events, w.logs = newEventFeed(w), newLogFeed(ctx, w)
+	return w, nil
+}
+
+func (w *wait) close() {
+	w.logs.close()
+	w.events.close()
+}
+
+func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) (readiness.Verdict, error) {
+	w, err := f.newWait(ctx, t)
+	if err != nil {
+		return readiness.Verdict{}, err
+	}
+	defer w.close()
+	defer t.Cell.Notify(w.signal)()
+	defer t.Children.Notify(w.signal)()
+
+	t.Children.Start()
+	if err := t.Cell.Load(ctx); err != nil {
+		return readiness.Verdict{}, err
+	}
+	if err := t.Children.Open(ctx); err != nil && ctx.Err() == nil {
+		f.Listener.Warning("pods cannot be watched in namespace " + t.Op.Resource.Namespace +
+			", so a failure is noticed late and explained less: " + f.Clean(err.Error()))
+	}
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for w.judge(ctx); !ended(w); w.judge(ctx) {
+		w.show()
+		timer.Reset(w.patience())
+		select {
+		case <-w.signal:
+		case <-timer.C:
+		case <-ctx.Done():
+			return w.shown, w.cutShort(ctx)
+		}
+	}
+	if track.RunsOnce(t.Op.Resource) && (t.Written || w.shown.State != "") {
+		w.logs.drain()
+	}
+	if w.progress.State == readiness.Failed && t.Op.Settle {
+		return w.shown, nil
+	}
+	w.showStatus()
+	if w.progress.State == readiness.Failed {
+		return w.shown, w.investigate(ctx)
+	}
+	return w.shown, nil
+}
+
+// judge sets w.progress from the present state.
+func (w *wait) judge(ctx context.Context) {
+	object, gone := w.Cell.State(w.UID)
+	leaving := gone || object.GetDeletionTimestamp() != nil
+	if object != nil {
+		w.object = object
+		if track.RunsOnce(w.Op.Resource) {
+			w.UID = object.GetUID()
+		}
+	}
+	switch {
+	case gone && w.UID == "":
+		w.progress = track.Progress{Verdict: readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}}
+	case leaving && object != nil && track.RunsOnce(w.Op.Resource):
+		// A finished Job may be deleted at once; its last state is its outcome.
+		w.observe(ctx, withoutDeletion(object))
+		if gone && !w.progress.State.Passes() && w.progress.State != readiness.Failed {
+			w.progress.Verdict = readiness.Verdict{State: readiness.Failed, Reason: "it was deleted before it was seen to finish"}
+		}
+	case leaving && w.UID == "":
+		w.progress = track.Progress{Verdict: readiness.Verdict{State: readiness.Terminating, Reason: "is being deleted"}}
+	case leaving:
+		w.progress = track.Progress{Verdict: readiness.Verdict{State: readiness.Failed, Reason: "it was deleted during the deploy"}}
+	default:
+		w.observe(ctx, object)
+	}
+}
+
+func (w *wait) observe(ctx context.Context, object api.Object) {
+	seen := track.Observation{
+		Now: time.Now(), Object: object, Pods: w.Children.Pods(), ReplicaSets: w.Children.ReplicaSets(),
+		LastLog:    w.logs.lastLine(),
+		HoldErrors: w.Policy.Tracking.FailMode == resource.FailAtEnd && w.Busy(),
+	}
+	events := w.events.about(object, seen.ReplicaSets, seen.Pods)
+	seen.WaitsForConsumer = w.waitsForConsumer(ctx, object, events)
+	seen.Events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return e.Type != corev1.EventTypeWarning })
+	w.progress = w.tracker.Observe(seen)
+	if len(w.progress.Pods) > 0 {
+		w.pods = w.progress.Pods
+	}
+}
+
+func (w *wait) show() {
+	w.showStatus()
+	if time.Since(w.started) >= eventsAfter {
+		w.events.start()
+	}
+	w.events.show()
+	w.logs.follow(false)
+}
+
+func (w *wait) showStatus() {
+	if verdict := w.verdict(); verdict != w.shown {
+		w.shown = verdict
+		w.Listener.Status(w.Op, verdict)
+	}
+}
+
+// patience is how long nothing needs doing if nothing changes.
+func (w *wait) patience() time.Duration {
+	patience := time.Hour
+	if !w.progress.Recheck.IsZero() {
+		patience = max(time.Until(w.progress.Recheck), time.Millisecond)
+	}
+	if !w.events.started {
+		patience = min(patience, eventsAfter)
+	}
+	if w.Policy.Tracking.FailMode == resource.FailAtEnd {
+		patience = min(patience, holdInterval)
+	}
+	return min(patience, cmp.Or(w.logs.due(), patience))
+}
+
+func withoutDeletion(object api.Object) api.Object {
+	metadata, _ := object.Object["metadata"].(map[string]any)
+	metadata = maps.Clone(metadata)
+	delete(metadata, "deletionTimestamp")
+	stripped := *object
+	stripped.Object = maps.Clone(object.Object)
+	stripped.Object["metadata"] = metadata
+	return &stripped
+}
