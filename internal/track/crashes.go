@@ -1,6 +1,7 @@
 package track
 
 import (
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,7 +69,7 @@ func (t *Tracker) crashes(l *look, pod *corev1.Pod, c podstate.Container, r *con
 	if e := l.events.newest(pod.UID, func(e *corev1.Event) bool {
 		return about(c.Name, "Unhealthy", "Liveness")(e) || about(c.Name, "Unhealthy", "Startup")(e)
 	}); e != nil && killed(c.LastExit()) {
-		f.reason = view.Explain(f.reason+"; a probe failed", e.Message)
+		f.reason = strings.TrimSuffix(view.Explain(f.reason, e.Message), ":")
 	}
 	if c.Down() {
 		f.failures = c.Crashes() - r.forgiven

@@ -19,6 +19,7 @@ var (
 	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
 	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	canaryKind      = schema.GroupKind{Group: "flagger.app", Kind: "Canary"}
 	autoscalerKind  = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
 )
 

@@ -90,6 +90,9 @@ func (t *Tracker) customStatus(l *look, v readiness.Verdict) readiness.Verdict {
 		}
 		return v
 	}
+	if builtin && l.kind == canaryKind && v.State == readiness.Failed && l.wake(t.canaryNoticed(m)) {
+		return progressing("waiting for a new analysis; before this run: " + v.Reason)
+	}
 	if !t.opts.Written {
 		return v
 	}
@@ -103,6 +106,20 @@ func (t *Tracker) customStatus(l *look, v readiness.Verdict) readiness.Verdict {
 		return progressing("waiting for its controller to react; before this change: " + v.Reason)
 	}
 	return v
+}
+
+// canaryNoticed returns when Flagger will have seen a change to the target of a
+// canary that failed before this run. Such a fix leaves the Canary itself as it is.
+func (t *Tracker) canaryNoticed(m view.Map) time.Time {
+	failedAt, err := time.Parse(time.RFC3339, m.Text("status", "lastTransitionTime"))
+	if err != nil || !failedAt.Before(t.opts.Started.Truncate(time.Second)) {
+		return time.Time{}
+	}
+	interval, err := time.ParseDuration(m.Text("spec", "analysis", "interval"))
+	if err != nil {
+		interval = time.Minute
+	}
+	return t.began.Add(2 * interval)
 }
 
 func namesGeneration(m view.Map) bool {

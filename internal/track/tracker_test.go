@@ -165,6 +165,15 @@ func TestCustomResources(t *testing.T) {
 	s.becomes("status: {bad: true}").expect(1, isFailed, "failed-when")
 }
 
+func TestCanaryThatFailedEarlier(t *testing.T) {
+	failedAt := func(second int) string {
+		return "spec: {analysis: {interval: 10s}}, status: {phase: Failed, lastTransitionTime: '" + at(second).Format(time.RFC3339) + "'}"
+	}
+	s := newScene(t, "flagger.app/v1beta1 Canary", failedAt(-60), Options{})
+	s.waits(0, 20, "before this run")
+	s.becomes(failedAt(15)).expect(15, isFailed, "canary Failed")
+}
+
 func TestClaimThatWaitsForItsConsumer(t *testing.T) {
 	s := newScene(t, "v1 PersistentVolumeClaim", "status: {phase: Pending}", Options{})
 	s.Events = event("self", "ProvisioningFailed", "no such class", 0, 1)
