@@ -28,8 +28,9 @@ func Encode(r *Record) ([]byte, error) {
 	}
 	packed, err := compress(text, gzip.BestSpeed)
 	// Speed comes first, unless Helm's slower level may make the record fit one
-	// Secret: Helm cannot work with a split one.
-	if err == nil && len(packed) > secretRoom && len(packed) < 3*secretRoom/2 {
+	// Secret. A long inventory is cheaper to store apart, and Helm does not miss it.
+	longInventory := r.State != nil && len(r.State.Objects) > 1000
+	if err == nil && !longInventory && len(packed) > secretRoom && len(packed) < 3*secretRoom/2 {
 		packed, err = compress(text, gzip.BestCompression)
 	}
 	if err != nil {

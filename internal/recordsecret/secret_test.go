@@ -180,7 +180,7 @@ func TestDamage(t *testing.T) {
 		"is empty":        {&corev1.Secret{}, nil},
 		"is malformed":    {replaced(" planrun.chunk", " ../planrun.chunk"), chunks},
 		"not those of":    {edited(t, head, func(r *release.Record) { r.Hooks = nil }), chunks},
-		"names no chunks": {edited(t, head, func(r *release.Record) { r.Manifest = r.Manifest[strings.Index(r.Manifest, "@"):] }), chunks},
+		"names no chunks": {edited(t, head, func(r *release.Record) { r.Manifest = strings.SplitN(r.Manifest, "\n", len(chunks)+1)[len(chunks)] }), chunks},
 	} {
 		if _, err := recordsecret.Unpack(c.head, c.chunks); !errors.Is(err, release.ErrDamaged) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
