@@ -92,8 +92,8 @@ go_install() { # go_install PROGRAM ARGUMENT...
 }
 
 install_runtime() {
-  have containerd && have runc && have ip && have iptables && [[ -x /usr/lib/cni/bridge && -x /bin/busybox ]] && return
-  local packages=(containerd runc containernetworking-plugins busybox-static iproute2 iptables)
+  have containerd && have runc && have ip && have iptables && have dnsmasq && [[ -x /usr/lib/cni/bridge && -x /bin/busybox ]] && return
+  local packages=(containerd runc containernetworking-plugins busybox-static dnsmasq-base iproute2 iptables)
   have apt-get || die "a real node needs Debian's packages ${packages[*]}"
   { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"; } >&2
 }

@@ -1,4 +1,4 @@
-# Serves /products from the database, so it is ready only if the migration has run.
+# Loads the table products and serves it, so it turns ready only if the migration has run.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,8 +21,9 @@ spec:
             - sh
             - -ec
             - |
-              echo "P:/:database:8080/cgi-bin/table/" >/tmp/httpd.conf
-              exec httpd -f -p 8080 -c /tmp/httpd.conf
+              mkdir -p /tmp/api && cd /tmp/api
+              until wget -q http://database:8080/cgi-bin/table/products; do sleep 1; done
+              exec httpd -f -p 8080
           readinessProbe: {httpGet: {path: /products, port: 8080}, periodSeconds: 1}
 ---
 apiVersion: v1

@@ -18,21 +18,20 @@ spec:
       containers:
         - name: web
           image: busybox:stable
-          command: [httpd, -f, -p, "8080", -h, /site, -c, /site/httpd.conf]
-          readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
-          volumeMounts: [{name: site, mountPath: /site}]
-      volumes: [{name: site, configMap: {name: web}}]
+          command: [httpd, -f, -p, "8080", -h, /site]
+          readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1, timeoutSeconds: 5}
+          volumeMounts: [{name: site, mountPath: /site/cgi-bin}]
+      volumes: [{name: site, configMap: {name: web, defaultMode: 0755}}]
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: web
 data:
-  httpd.conf: |
-    P:/api/:api:8080/
-  index.html: |
-    <h1>Shop</h1>
-    <iframe src="api/prices" title="Prices"></iframe>
+  index.cgi: |
+    #!/bin/sh
+    printf 'Content-Type: text/html\r\n\r\n'
+    echo "<h1>Shop</h1><p>$(wget -qO- http://api:8080/prices)</p>"
 ---
 apiVersion: v1
 kind: Service
