@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +40,7 @@ func (c *Cluster) Command(ctx context.Context, program string, args ...string) *
 		program = filepath.Join(c.Dir, "bin", program)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(os.Environ(), c.Env()...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), choosesCluster), c.Env()...)
 	cmd.WaitDelay = time.Second
 	return cmd
 }

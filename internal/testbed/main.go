@@ -82,14 +82,16 @@ func forgetCallersCluster(scratch string) error {
 		os.Setenv("KUBECONFIG", path),
 	}
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); choosesCluster(name) {
+		if name, _, _ := strings.Cut(variable, "="); choosesCluster(variable) {
 			errs = append(errs, os.Unsetenv(name))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func choosesCluster(variable string) bool {
+// choosesCluster reports whether a NAME=value would override a kubeconfig.
+func choosesCluster(setting string) bool {
+	variable, _, _ := strings.Cut(setting, "=")
 	switch variable {
 	case "PLANRUN_KUBECONFIG", "PLANRUN_CONTEXT", "PLANRUN_SERVER", "PLANRUN_NAMESPACE", "HELM_NAMESPACE", "HELM_DRIVER":
 		return true
