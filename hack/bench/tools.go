@@ -1,0 +1,35 @@
+package main
+
+import "slices"
+
+// tool is what a careful user runs to deploy and wait.
+type tool struct {
+	// command gets a chart whose only template is the workload. Its program is
+	// the testbed's kubectl or helm, or else lies beside bench.
+	command func(chart, timeout string) []string
+	// orders says that it can start one Deployment after another.
+	orders bool
+}
+
+const template = "/templates/all.yaml"
+
+func tools() map[string]tool {
+	helm := func(flags ...string) tool {
+		return tool{command: func(chart, timeout string) []string {
+			return slices.Concat([]string{"helm", "upgrade", "--install", "app", chart, "-n", namespace, "--wait", "--wait-for-jobs", "--timeout", timeout}, flags)
+		}}
+	}
+	return map[string]tool{
+		"planrun": {orders: true, command: func(chart, timeout string) []string {
+			return []string{"planrun", "apply", chart + template, "-n", namespace, "-r", "app", "--timeout", timeout}
+		}},
+		"floor":      {orders: true, command: func(chart, _ string) []string { return []string{"floor", chart + template} }},
+		"fluxssa":    {command: func(chart, timeout string) []string { return []string{"fluxssa", chart + template, timeout} }},
+		"helm":       helm(),
+		"helm-tuned": helm("--qps", "10000", "--burst-limit", "10000"),
+		// kubectl waits for nothing, so it may be reported as not done.
+		"kubectl": {command: func(chart, _ string) []string {
+			return []string{"kubectl", "apply", "--server-side", "-f", chart + template}
+		}},
+	}
+}
