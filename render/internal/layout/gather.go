@@ -28,6 +28,7 @@ type block struct {
 // wire is the links between two blocks, from the earlier to the later.
 type wire struct {
 	from, to  int
+	class     int
 	backwards bool
 	links     []int
 	// via holds a block in each rank, the ends included.
@@ -71,7 +72,7 @@ func gather(items []Item, links []Link, width int) (blocks []*block, wires []*wi
 	for i, l := range links {
 		key := Link{blockOf[l.From], blockOf[l.To], l.Class}
 		if byEnds[key] == nil {
-			byEnds[key] = &wire{from: min(key.From, key.To), to: max(key.From, key.To), backwards: key.From > key.To}
+			byEnds[key] = &wire{from: min(key.From, key.To), to: max(key.From, key.To), class: l.Class, backwards: key.From > key.To}
 			wires = append(wires, byEnds[key])
 		}
 		byEnds[key].links = append(byEnds[key].links, i)

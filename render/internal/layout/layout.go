@@ -16,6 +16,8 @@ type Item struct {
 	Size image.Point
 	// Rigid keeps the box from being widened to match its neighbours.
 	Rigid bool
+	// First puts a box that has no links ahead of everything.
+	First bool
 	// Key orders the boxes that no link orders.
 	Key string
 }
@@ -58,31 +60,38 @@ func Arrange(items []Item, links []Link, width int) Drawing {
 	slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(b.weight(), a.weight()) })
 
 	d := Drawing{Items: make([]image.Rectangle, len(items))}
-	sky := newSkyline(width)
+	page := newSheet(width)
+	for _, i := range loose {
+		if items[i].First {
+			d.Items[i] = image.Rectangle{Max: items[i].Size}.Add(page.find(items[i].Size))
+			page.put(d.Items[i].Min, items[i].Size)
+		}
+	}
+	loose = slices.DeleteFunc(loose, func(i int) bool { return items[i].First })
 	for _, p := range parts {
 		p.layOut(width)
-		at := sky.find(p.size)
-		sky.put(at, p.size)
+		at := page.find(p.size)
+		page.put(at, p.size)
 		p.emit(&d, at)
 	}
 	if len(loose) > 0 {
-		g := bestGrid(items, loose, sky)
-		at := sky.find(g.size())
-		sky.put(at, g.size())
+		g := bestGrid(items, loose, page)
+		at := page.find(g.size())
+		page.put(at, g.size())
 		g.emit(&d, at)
 	}
-	d.Size = sky.size
+	d.Size = page.size
 	return d
 }
 
 // Pack places boxes that have no links, in their order, and gives the size of the whole.
 func Pack(sizes []image.Point, width int) ([]image.Point, image.Point) {
-	sky := newSkyline(width)
-	sky.gap = image.Pt(14, 14)
+	page := newSheet(width)
+	page.gap = image.Pt(14, 14)
 	places := make([]image.Point, len(sizes))
 	for i, size := range sizes {
-		places[i] = sky.find(size)
-		sky.put(places[i], size)
+		places[i] = page.find(size)
+		page.put(places[i], size)
 	}
-	return places, sky.size
+	return places, page.size
 }

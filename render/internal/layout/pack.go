@@ -6,23 +6,23 @@ import (
 	"slices"
 )
 
-// skyline packs rectangles from the top, each as high and then as far left as it fits.
-type skyline struct {
+// sheet packs rectangles, each as high and then as far left as it fits.
+type sheet struct {
 	width     int
 	gap, size image.Point
-	// taken holds the rectangles, each with the gap to its right and below it.
+	// taken holds the rectangles, each with the gap to its right and below it, from the top down.
 	taken []image.Rectangle
 }
 
-func newSkyline(width int) *skyline {
-	return &skyline{width: width, gap: image.Pt(partGapX, partGapY)}
+func newSheet(width int) *sheet {
+	return &sheet{width: width, gap: image.Pt(partGapX, partGapY)}
 }
 
-func (s *skyline) find(size image.Point) image.Point {
+func (s *sheet) find(size image.Point) image.Point {
 	below := func(x int) image.Point {
 		at := image.Pt(x, 0)
 		for _, r := range s.taken {
-			if r.Min.X < x+size.X+s.gap.X && x < r.Max.X {
+			if r.Min.X < x+size.X+s.gap.X && x < r.Max.X && r.Min.Y < at.Y+size.Y+s.gap.Y {
 				at.Y = max(at.Y, r.Max.Y)
 			}
 		}
@@ -40,8 +40,9 @@ func (s *skyline) find(size image.Point) image.Point {
 	return best
 }
 
-func (s *skyline) put(at, size image.Point) {
-	s.taken = append(s.taken, image.Rectangle{at, at.Add(size).Add(s.gap)})
+func (s *sheet) put(at, size image.Point) {
+	i, _ := slices.BinarySearchFunc(s.taken, at.Y, func(r image.Rectangle, y int) int { return cmp.Compare(r.Min.Y, y) })
+	s.taken = slices.Insert(s.taken, i, image.Rectangle{at, at.Add(size).Add(s.gap)})
 	s.size = image.Pt(max(s.size.X, at.X+size.X), max(s.size.Y, at.Y+size.Y))
 }
 
@@ -90,17 +91,17 @@ func (g grid) emit(d *Drawing, at image.Point) {
 }
 
 // bestGrid chooses the narrowest of the grids that make the drawing least tall.
-func bestGrid(items []Item, members []int, sky *skyline) grid {
+func bestGrid(items []Item, members []int, page *sheet) grid {
 	sortByKey(items, members)
 	var best grid
 	lowest := 0
 	for columns := 1; columns <= len(members); columns++ {
 		g := newGrid(items, members, columns)
 		size := g.size()
-		if columns > 1 && size.X > max(sky.width, sky.size.X) {
+		if columns > 1 && size.X > max(page.width, page.size.X) {
 			break
 		}
-		if height := max(sky.size.Y, sky.find(size).Y+size.Y); columns == 1 || height < lowest {
+		if height := max(page.size.Y, page.find(size).Y+size.Y); columns == 1 || height < lowest {
 			best, lowest = g, height
 		}
 	}

@@ -43,6 +43,14 @@ func (p *part) level() {
 			return b.in
 		})
 	}
+	for _, rank := range slices.Backward(p.ranks) {
+		settle(rank, func(b *block) []*block {
+			if len(b.in) == 0 {
+				return b.out
+			}
+			return []*block{b}
+		})
+	}
 }
 
 // settle puts a rank's blocks as near as their order and sizes allow to the
@@ -87,28 +95,42 @@ func settle(rank []*block, side func(*block) []*block) {
 	}
 }
 
-// spreadEnds gives each wire a place of its own on a block's side, so that arrowheads stay apart.
+// spreadEnds keeps the ends of wires apart on a block's side. Where there are
+// too many for that, those that look alike share an end and its arrowhead.
 func (p *part) spreadEnds() {
 	leaving, arriving := map[*block][]*wire{}, map[*block][]*wire{}
 	for _, w := range p.wires {
 		from, to := w.via[0], w.via[len(w.via)-1]
 		leaving[from], arriving[to] = append(leaving[from], w), append(arriving[to], w)
 	}
-	shift := func(b *block, i, n, step int) int {
-		span := min(max(b.size.Y-16, 0), step*(n-1))
-		return span*i/max(n-1, 1) - span/2
-	}
 	for _, b := range p.blocks {
 		out, in := leaving[b], arriving[b]
 		slices.SortStableFunc(out, func(v, w *wire) int { return cmp.Compare(v.via[1].y, w.via[1].y) })
 		slices.SortStableFunc(in, func(v, w *wire) int { return cmp.Compare(v.via[len(v.via)-2].y, w.via[len(w.via)-2].y) })
-		for i, w := range out {
-			w.start = shift(b, i, len(out), 6)
+		for i, shift := range shifts(out, b.size.Y, 8) {
+			out[i].start = shift
 		}
-		for i, w := range in {
-			w.end = shift(b, i, len(in), 10)
+		for i, shift := range shifts(in, b.size.Y, 10) {
+			in[i].end = shift
 		}
 	}
+}
+
+func shifts(wires []*wire, height, step int) []int {
+	room := max(height-16, 0)
+	crowded := step*(len(wires)-1) > room
+	out, last := make([]int, len(wires)), 0
+	for i := 1; i < len(wires); i++ {
+		if !crowded || wires[i].class != wires[i-1].class || wires[i].backwards != wires[i-1].backwards {
+			last++
+		}
+		out[i] = last
+	}
+	span := min(room, step*last)
+	for i, port := range out {
+		out[i] = span*port/max(last, 1) - span/2
+	}
+	return out
 }
 
 // setColumns gives each rank its x, wraps the ranks into rows, and moves each row below the last.
@@ -132,14 +154,14 @@ func (p *part) setColumns(width int) {
 			x += gaps[r]
 		}
 		p.columns[r] = column{left: x, right: x + widths[r], row: row}
+		// Beside a wide stack, boxes line up on the side that has more wires.
+		rightwards := 0
 		for _, b := range rank {
-			switch spare := widths[r] - b.size.X; {
-			case len(b.in) == 0:
-				b.x = x + spare
-			case len(b.out) == 0:
-				b.x = x
-			default:
-				b.x = x + spare/2
+			rightwards += len(b.out) - len(b.in)
+		}
+		for _, b := range rank {
+			if b.x = x; len(b.in) == 0 || len(b.out) > 0 && rightwards > 0 {
+				b.x += widths[r] - b.size.X
 			}
 		}
 		x += widths[r]

@@ -33,21 +33,47 @@ func (p *part) layOut(width int) {
 	p.setColumns(width)
 }
 
-// rank puts each block just after what it waits for or, where that shortens
-// more wires, just before what waits for it.
+// chooseRanks starts from all blocks as early as can be, and from all as late,
+// and keeps whichever ends with the shorter wires.
+func (p *part) chooseRanks() {
+	byRank := func(x, y *block) int { return cmp.Compare(x.rank, y.rank) }
+	try := func(late bool) (length int) {
+		depth := 0
+		for _, b := range p.blocks {
+			if b.rank = 0; len(b.in) > 0 {
+				b.rank = slices.MaxFunc(b.in, byRank).rank + 1
+			}
+			depth = max(depth, b.rank)
+		}
+		for _, b := range slices.Backward(p.blocks) {
+			if len(b.out) > len(b.in) || late && len(b.out) > 0 {
+				b.rank = slices.MinFunc(b.out, byRank).rank - 1
+			} else if late {
+				b.rank = depth
+			}
+		}
+		for _, b := range p.blocks {
+			if len(b.in) > len(b.out) {
+				b.rank = slices.MaxFunc(b.in, byRank).rank + 1
+			}
+			for _, from := range b.in {
+				length += b.rank - from.rank
+			}
+		}
+		return length
+	}
+	if early := try(false); try(true) >= early {
+		try(false)
+	}
+}
+
+// rank fills the ranks, with a passing block wherever a wire crosses one.
 func (p *part) rank() {
 	for _, w := range p.wires {
 		join(w.via[0], w.via[1])
 	}
+	p.chooseRanks()
 	for _, b := range p.blocks {
-		for _, from := range b.in {
-			b.rank = max(b.rank, from.rank+1)
-		}
-	}
-	for _, b := range slices.Backward(p.blocks) {
-		if len(b.out) > len(b.in) {
-			b.rank = slices.MinFunc(b.out, func(x, y *block) int { return cmp.Compare(x.rank, y.rank) }).rank - 1
-		}
 		b.in, b.out = nil, nil
 	}
 	add := func(b *block) {
@@ -84,105 +110,3 @@ func join(from, to *block) { from.out, to.in = append(from.out, to), append(to.i
 
 func before(b *block) []*block { return b.in }
 func after(b *block) []*block  { return b.out }
-
-// untangle orders each rank by the mean place of its neighbours, sweeping to
-// and fro, and keeps the order with the fewest crossings.
-func (p *part) untangle() {
-	snapshot := func() (ranks [][]*block) {
-		for _, rank := range p.ranks {
-			ranks = append(ranks, slices.Clone(rank))
-		}
-		return ranks
-	}
-	best, fewest := snapshot(), p.crossings()
-	for sweep := 0; sweep < 12 && fewest > 0; sweep++ {
-		for i := range p.ranks {
-			if sweep%2 == 0 {
-				sortByNeighbours(p.ranks[len(p.ranks)-1-i], after)
-			} else {
-				sortByNeighbours(p.ranks[i], before)
-			}
-		}
-		for _, rank := range p.ranks {
-			swapNeighbours(rank)
-		}
-		if n := p.crossings(); n < fewest {
-			best, fewest = snapshot(), n
-		}
-	}
-	p.ranks = best
-	for _, rank := range p.ranks {
-		number(rank)
-	}
-}
-
-func number(rank []*block) {
-	for i, b := range rank {
-		b.place = i
-	}
-}
-
-// sortByNeighbours leaves a block that has no neighbour on that side where it is.
-func sortByNeighbours(rank []*block, side func(*block) []*block) {
-	type keyed struct {
-		*block
-		sum, count int
-	}
-	var moving []keyed
-	for _, b := range rank {
-		k := keyed{block: b, count: len(side(b))}
-		for _, n := range side(b) {
-			k.sum += n.place
-		}
-		if k.count > 0 {
-			moving = append(moving, k)
-		}
-	}
-	slices.SortStableFunc(moving, func(a, b keyed) int { return cmp.Compare(a.sum*b.count, b.sum*a.count) })
-	for i, b := range rank {
-		if len(side(b)) > 0 {
-			rank[i], moving = moving[0].block, moving[1:]
-		}
-	}
-	number(rank)
-}
-
-// swapNeighbours exchanges adjacent blocks wherever that undoes crossings.
-func swapNeighbours(rank []*block) {
-	gain := func(upper, lower []*block) (n int) {
-		for _, u := range upper {
-			for _, l := range lower {
-				n += cmp.Compare(u.place, l.place)
-			}
-		}
-		return n
-	}
-	for i := 1; i < len(rank); i++ {
-		for j := i; j > 0 && gain(rank[j-1].in, rank[j].in)+gain(rank[j-1].out, rank[j].out) > 0; j-- {
-			rank[j-1], rank[j] = rank[j], rank[j-1]
-		}
-	}
-	number(rank)
-}
-
-func (p *part) crossings() (n int) {
-	for r, rank := range p.ranks[:len(p.ranks)-1] {
-		// A Fenwick tree counts the wires so far that end at or above each place.
-		tree, seen := make([]int, len(p.ranks[r+1])+1), 0
-		for _, b := range rank {
-			for _, to := range b.out {
-				n += seen
-				for i := to.place + 1; i > 0; i -= i & -i {
-					n -= tree[i]
-				}
-			}
-			for _, to := range b.out {
-				seen++
-				for i := to.place + 1; i < len(tree); i += i & -i {
-					tree[i]++
-				}
-			}
-		}
-	}
-	return n
-}

@@ -36,6 +36,10 @@ func DOT(g *view.Graph) string {
 		b.WriteString("  }\n")
 	}
 	for _, e := range g.Edges {
+		reasons := make([]string, len(e.Reasons))
+		for i, r := range e.Reasons {
+			reasons[i] = r.String()
+		}
 		style := "solid"
 		switch e.Origin {
 		case plan.Declared:
@@ -44,7 +48,7 @@ func DOT(g *view.Graph) string {
 			style = "dashed"
 		}
 		fmt.Fprintf(&b, "  n%d -> n%d [style=%s, color=%q, tooltip=%s];\n",
-			e.From, e.To, style, palette.OfEdge(e).Light(), dotString(reasons(e, "; ")))
+			e.From, e.To, style, palette.OfEdge(e).Light(), dotString(reasons...))
 	}
 	b.WriteString("}\n")
 	return b.String()
@@ -76,7 +80,7 @@ func dotNode(g *view.Graph, n *view.Node) string {
 func dotString(lines ...string) string {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 	for i, line := range lines {
-		lines[i] = escape.Replace(view.Shorten(line, 600))
+		lines[i] = escape.Replace(view.Shorten(line, 360))
 	}
 	return `"` + strings.Join(lines, `\n`) + `"`
 }

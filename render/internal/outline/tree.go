@@ -110,20 +110,29 @@ func (t *tree) node(i int, indent string, last bool) {
 	}
 	fmt.Fprintf(t, "%s%s  %s\n", branch, name, t.Paint(styleOf(n), "["+status+"]"))
 	for j, e := range t.waits[i] {
-		branch, _ := branches(indent, j == len(t.waits[i])-1)
-		from := &t.g.Nodes[e.From]
-		label := from.Label()
-		if from.Namespace == n.Namespace {
-			label = strings.TrimSpace(from.Kind + " " + from.Name)
-		}
-		if len(from.Steps) == 1 && from.Verb == from.Steps[0].Title && from.Resource == n.Resource {
-			label = from.Verb
-		}
-		why := reasons(e, "; ")
-		if e.Origin != plan.Structural {
+		t.edge(e, indent, j == len(t.waits[i])-1)
+	}
+}
+
+// edge names what a node waits for, and gives each reason a line.
+func (t *tree) edge(e view.Edge, indent string, last bool) {
+	branch, indent := branches(indent, last)
+	from, to := &t.g.Nodes[e.From], &t.g.Nodes[e.To]
+	label := from.Label()
+	switch {
+	case from.Role == view.Object && from.Resource == to.Resource && from.Hook == to.Hook:
+		label = from.Verb
+	case from.Namespace == to.Namespace:
+		label = strings.TrimSpace(from.Kind + " " + from.Name)
+	}
+	lead := branch + "after " + label + "  "
+	for i, r := range e.Reasons {
+		why := strings.TrimPrefix(r.String(), to.Label()+" ")
+		if i == 0 && e.Origin != plan.Structural {
 			why = string(e.Origin) + ": " + why
 		}
-		fmt.Fprintf(t, "%safter %s  %s\n", branch, label, t.Paint(term.Dim, why))
+		t.WriteString(lead + t.Paint(term.Dim, why) + "\n")
+		lead = indent + "  "
 	}
 }
 
@@ -149,12 +158,4 @@ func styleOf(n *view.Node) term.Style {
 		return cmp.Or(byOutcome[n.Outcome], term.Alarm)
 	}
 	return cmp.Or(byOutcome[n.Outcome], term.Dim)
-}
-
-func reasons(e view.Edge, separator string) string {
-	texts := make([]string, len(e.Reasons))
-	for i, r := range e.Reasons {
-		texts[i] = r.String()
-	}
-	return strings.Join(texts, separator)
 }

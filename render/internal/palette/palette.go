@@ -19,6 +19,7 @@ const (
 	Page
 	Band
 	Box
+	Tray
 	Card
 	Border
 	Ink
@@ -42,7 +43,7 @@ const (
 func (p Paint) rgb() (light, dark uint32) {
 	c := [count][2]uint32{
 		Page: {0xffffff, 0x0d1117}, Band: {0xf1f4f8, 0x151b23}, Box: {0xfafbfd, 0x10151c},
-		Card: {0xffffff, 0x1f2630}, Border: {0xccd4de, 0x3a4350},
+		Tray: {0xe3e8ef, 0x0d1117}, Card: {0xffffff, 0x1f2630}, Border: {0xccd4de, 0x3a4350},
 		Ink: {0x1b2430, 0xe6edf3}, Muted: {0x5c6878, 0x9aa5b1}, Line: {0x7c8898, 0x7d8896},
 		Blue: {0x2160d4, 0x6ca6ff}, BlueWash: {0xe8f0fe, 0x14263f},
 		Green: {0x1a7f37, 0x56d364}, GreenWash: {0xe9f8ed, 0x12281b},

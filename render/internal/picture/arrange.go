@@ -5,13 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render/internal/layout"
 	"github.com/planrun/planrun/render/internal/view"
 )
 
-// maxNamespaceEdges is how many arrows may leave a Namespace for its own objects.
-// Beyond that the Namespace's card says it in words.
-const maxNamespaceEdges = 4
+// maxFanOut is how many arrows may leave something that nearly everything waits
+// for. Beyond that a Namespace's card says it in words, and a barrier is repeated.
+const maxFanOut = 4
 
 // room is one namespace within one section: a frame with a layout of its own.
 type room struct {
@@ -23,26 +24,35 @@ type room struct {
 	drawing layout.Drawing
 }
 
+type address struct {
+	section   int
+	namespace string
+}
+
+// seat is a node's place in a room. A stand-in that serves one edge alone has
+// that edge's number, counted from one.
+type seat struct{ node, edge int }
+
+func (s seat) compare(o seat) int {
+	return cmp.Or(cmp.Compare(s.node, o.node), cmp.Compare(s.edge, o.edge))
+}
+
 // furnish shares the nodes and edges out among the rooms of each section. An
 // edge between two rooms gets a stand-in for one end, so that no line has to
 // cross the whole picture.
 func (a *artist) furnish() {
 	g := a.g
 	drawn, contained := a.drawnEdges()
-	homes := a.homes(drawn)
+	homes, detached := a.homes(drawn), a.detached(drawn)
 
-	type address struct {
-		section   int
-		namespace string
-	}
 	addressOf := func(n int) address { return address{g.Nodes[n].Section, homes[n]} }
-	rooms, members := map[address]*room{}, map[address]map[int]bool{}
+	rooms, members := map[address]*room{}, map[address]map[seat]bool{}
 	for n := range g.Nodes {
 		if at := addressOf(n); g.Nodes[n].Role != view.Boundary {
 			if rooms[at] == nil {
-				rooms[at], members[at] = &room{namespace: at.namespace}, map[int]bool{}
+				rooms[at], members[at] = &room{namespace: at.namespace}, map[seat]bool{}
 			}
-			members[at][n] = true
+			members[at][seat{node: n}] = true
 		}
 	}
 	abroad := make([]int, len(g.Nodes))
@@ -52,28 +62,30 @@ func (a *artist) furnish() {
 			abroad[e.To]++
 		}
 	}
+	ends := map[int][2]seat{}
 	for _, i := range drawn {
 		e := g.Edges[i]
-		// The busier end travels, since its one stand-in serves all of its edges.
-		at := addressOf(e.To)
-		if abroad[e.To] > abroad[e.From] {
+		at, from, to := addressOf(e.To), seat{node: e.From}, seat{node: e.To}
+		if detached[i] {
+			from.edge = i + 1
+		} else if abroad[e.To] > abroad[e.From] {
+			// The busier end travels, since its one stand-in serves all of its edges.
 			at = addressOf(e.From)
 		}
-		members[at][e.From], members[at][e.To] = true, true
+		members[at][from], members[at][to], ends[i] = true, true, [2]seat{from, to}
 		rooms[at].edges = append(rooms[at].edges, i)
 	}
 
 	a.rooms = make([][]*room, len(g.Sections))
 	for at, r := range rooms {
-		nodes := slices.Sorted(maps.Keys(members[at]))
-		for _, n := range nodes {
-			r.cards = append(r.cards, a.card(n, r.namespace, addressOf(n) != at, contained[n]))
+		seats := slices.SortedFunc(maps.Keys(members[at]), seat.compare)
+		for _, s := range seats {
+			r.cards = append(r.cards, a.card(s.node, at, s.edge != 0 || addressOf(s.node) != at, contained[s.node]))
 		}
 		for _, i := range r.edges {
-			e := g.Edges[i]
-			from, _ := slices.BinarySearch(nodes, e.From)
-			to, _ := slices.BinarySearch(nodes, e.To)
-			r.links = append(r.links, layout.Link{From: from, To: to, Class: classOf(e)})
+			from, _ := slices.BinarySearchFunc(seats, ends[i][0], seat.compare)
+			to, _ := slices.BinarySearchFunc(seats, ends[i][1], seat.compare)
+			r.links = append(r.links, layout.Link{From: from, To: to, Class: classOf(g.Edges[i])})
 		}
 		a.rooms[at.section] = append(a.rooms[at.section], r)
 	}
@@ -93,13 +105,33 @@ func (a *artist) drawnEdges() (drawn []int, contained map[int]int) {
 			contained[e.From]++
 		}
 	}
-	maps.DeleteFunc(contained, func(_, count int) bool { return count <= maxNamespaceEdges })
+	maps.DeleteFunc(contained, func(_, count int) bool { return count <= maxFanOut })
 	for i, e := range a.g.Edges {
 		if !a.g.Phased(e) && (!a.g.Contains(e) || contained[e.From] == 0) {
 			drawn = append(drawn, i)
 		}
 	}
 	return drawn, contained
+}
+
+// detached picks the edges that get a stand-in of their own: those by which an
+// inferred barrier would tie many otherwise separate workloads into one knot.
+func (a *artist) detached(drawn []int) map[int]bool {
+	waits, spokes, out := map[int]int{}, map[int][]int{}, map[int]bool{}
+	for _, i := range drawn {
+		waits[a.g.Edges[i].To]++
+	}
+	for _, i := range drawn {
+		if e := a.g.Edges[i]; a.g.Nodes[e.From].Role == view.Gate && e.Origin == plan.Inferred && waits[e.To] > 1 {
+			spokes[e.From] = append(spokes[e.From], i)
+		}
+	}
+	for _, edges := range spokes {
+		for _, i := range edges {
+			out[i] = len(edges) > maxFanOut
+		}
+	}
+	return out
 }
 
 // homes gives each node's room. What has no namespace goes where it is most

@@ -3,6 +3,7 @@ package picture
 import (
 	"cmp"
 	"image"
+	"slices"
 	"strings"
 
 	"github.com/planrun/planrun/plan"
@@ -14,7 +15,7 @@ import (
 
 const (
 	cardHeight, gateHeight = 42, 26
-	minCard, maxName       = 130, 44
+	minCard, maxName       = 130, 52
 	cardLeft, cardRight    = 16, 10
 )
 
@@ -30,21 +31,21 @@ type card struct {
 	kind, name, tag string
 }
 
-func (a *artist) card(node int, room string, standIn bool, contains int) card {
+func (a *artist) card(node int, at address, standIn bool, contains int) card {
+	section, room := at.section, at.namespace
 	n := &a.g.Nodes[node]
 	c := card{node: node, standIn: standIn, kind: view.Shorten(n.Kind, 32), name: view.Shorten(n.Name, maxName)}
 	c.Key = n.Kind + "\x00" + n.Name
 	if n.Barrier() {
-		c.Size, c.Rigid = image.Pt(a.fonts.Width(c.name, small())+26, gateHeight), true
-		return c
+		return a.gate(c, n.Name)
 	}
 	switch {
+	case standIn && n.Section != section:
+		c.kind += " · in " + view.Shorten(a.g.Sections[n.Section].Name, 24)
 	case standIn && n.Namespace != room && n.Namespace != "":
 		c.kind += " · in " + view.Shorten(n.Namespace, 24)
-	case standIn && n.Namespace == room:
-		c.kind += " · in " + view.Shorten(a.g.Sections[n.Section].Name, 24)
 	case contains > 0:
-		c.kind, c.Key = c.kind+" · before all that is in it", ""
+		c.kind, c.First = c.kind+" · before all that is in it", true
 	case n.Role == view.Object && n.Namespace == "" && room != "" && !clusterWideByName(n.Kind):
 		c.kind += " · cluster-wide"
 	}
@@ -56,6 +57,17 @@ func (a *artist) card(node int, room string, standIn bool, contains int) card {
 		top += 12 + a.fonts.Width(c.tag, tag())
 	}
 	c.Size = image.Pt(max(minCard, cardLeft+cardRight+max(top, a.fonts.Width(c.name, normal()))), cardHeight)
+	return c
+}
+
+// gate breaks a barrier's title into two lines if it is long.
+func (a *artist) gate(c card, title string) card {
+	c.kind, c.name = "", view.Shorten(title, 2*maxName)
+	c.Size.Y, c.Rigid, c.Key = gateHeight, true, "~"+title
+	if cut := strings.LastIndex(c.name[:min(len(c.name)/2+4, len(c.name))], " "); len(c.name) > 28 && cut > 0 {
+		c.kind, c.name, c.Size.Y, c.Rigid = c.name[:cut], c.name[cut+1:], cardHeight, false
+	}
+	c.Size.X = max(a.fonts.Width(c.kind, small()), a.fonts.Width(c.name, small())) + 26
 	return c
 }
 
@@ -100,7 +112,10 @@ func (a *artist) drawCard(c card, r image.Rectangle) scene.Group {
 	if n.Barrier() {
 		box.Radius, box.Stroke = r.Dy()/2, palette.Line
 		group.Boxes = []scene.Box{box}
-		group.Texts = []scene.Text{{At: r.Min.Add(image.Pt(13, 17)), Text: c.name, Font: small(), Paint: palette.Muted}}
+		for i, line := range slices.DeleteFunc([]string{c.kind, c.name}, func(s string) bool { return s == "" }) {
+			at := r.Min.Add(image.Pt((r.Dx()-a.fonts.Width(line, small()))/2, 17+15*i))
+			group.Texts = append(group.Texts, scene.Text{At: at, Text: line, Font: small(), Paint: palette.Muted})
+		}
 		return group
 	}
 	group.Boxes = []scene.Box{box}
@@ -141,41 +156,4 @@ func tagPaint(n *view.Node) palette.Paint {
 		plan.Created: palette.Green, plan.Updated: palette.Amber, plan.Repaired: palette.Amber,
 		plan.Adopted: palette.Blue, plan.HookRun: palette.Purple,
 	}[plan.Effect(n.Verb)], palette.Muted)
-}
-
-// family is a broad sort of kind, which gives a card its stripe.
-type family int
-
-const (
-	workload family = iota
-	config
-	network
-	access
-	definition
-	other
-	families
-)
-
-func (f family) String() string {
-	return [...]string{"workload", "config, storage", "network", "access", "definition", "other"}[f]
-}
-
-func (f family) paint() palette.Paint {
-	return [...]palette.Paint{palette.Blue, palette.Orange, palette.Teal, palette.Pink, palette.Purple, palette.Line}[f]
-}
-
-func familyOf(n *view.Node) family {
-	switch n.Kind {
-	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Pod":
-		return workload
-	case "ConfigMap", "Secret", "PersistentVolumeClaim", "PersistentVolume", "StorageClass":
-		return config
-	case "Service", "Ingress", "IngressClass", "NetworkPolicy", "Gateway", "HTTPRoute", "Endpoints", "EndpointSlice":
-		return network
-	case "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding":
-		return access
-	case "Namespace", "CustomResourceDefinition", "APIService", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
-		return definition
-	}
-	return other
 }

@@ -9,48 +9,73 @@ import (
 	"github.com/planrun/planrun/render/internal/view"
 )
 
-func bandFont() scene.Font { return scene.Font{Size: 14, Bold: true} }
-func roomFont() scene.Font { return scene.Font{Size: 12, Bold: true} }
-
-func (a *artist) bandTitle(section int) (name, note string) {
-	s := a.g.Sections[section]
-	return view.Shorten(s.Name, 40), view.Shorten(s.Note, 60)
+func strong(text string, size int) scene.Text {
+	return scene.Text{Text: text, Font: scene.Font{Size: size, Bold: true}, Paint: palette.Ink}
 }
 
-func (a *artist) roomTitle(r *room) (label, name string) {
+func faint(text string) scene.Text {
+	return scene.Text{Text: text, Font: scene.Font{Size: 12}, Paint: palette.Muted}
+}
+
+// words sets texts one after the other, and gives the x at which they end.
+func (a *artist) words(texts []scene.Text, at image.Point) ([]scene.Text, int) {
+	for i, t := range texts {
+		texts[i].At = at
+		at.X += a.fonts.Width(t.Text, t.Font) + t.Size - 7
+	}
+	return texts, at.X
+}
+
+func (a *artist) bandTitle(section int) []scene.Text {
+	s := a.g.Sections[section]
+	title, note := []scene.Text{strong(view.Shorten(s.Name, 40), 15)}, view.Shorten(s.Note, 60)
+	if rooms := a.rooms[section]; len(rooms) == 1 {
+		room := a.roomTitle(rooms[0])
+		if note != "" {
+			room[0].Text = note + "  ·  " + room[0].Text
+		}
+		return append(title, room...)
+	}
+	return append(title, faint(note))
+}
+
+func (a *artist) roomTitle(r *room) []scene.Text {
+	holds := func(role view.Role) bool {
+		return slices.ContainsFunc(r.cards, func(c card) bool { return !c.standIn && a.g.Nodes[c.node].Role == role })
+	}
 	switch {
 	case r.namespace != "":
-		return "namespace", view.Shorten(r.namespace, 63)
-	case slices.ContainsFunc(r.cards, func(c card) bool { return !c.standIn && a.g.Nodes[c.node].Role == view.Object }):
-		return "cluster-wide", ""
-	case slices.ContainsFunc(r.cards, func(c card) bool { return a.g.Nodes[c.node].Role == view.Group }):
-		return "several namespaces, or none", ""
+		return []scene.Text{faint("namespace"), strong(view.Shorten(r.namespace, 63), 12)}
+	case holds(view.Group):
+		return []scene.Text{faint("several namespaces, or none")}
+	case holds(view.Object):
+		return []scene.Text{faint("cluster-wide")}
 	}
-	return "release", ""
+	return []scene.Text{faint("release")}
 }
 
-func (a *artist) drawBand(section int, b band, r image.Rectangle) {
-	name, note := a.bandTitle(section)
+func (a *artist) drawBand(b band, r image.Rectangle) {
 	style := scene.Style{Fill: palette.Band}
-	if a.g.Sections[section].Failure {
+	if a.g.Sections[b.section].Failure {
 		style.Stroke, style.Dashed = palette.Red, true
 	}
-	at := r.Min.Add(image.Pt(bandPad+2, 24))
-	a.frames = append(a.frames, scene.Group{
-		Boxes: []scene.Box{{Rectangle: r, Radius: 12, Style: style}},
-		Texts: []scene.Text{
-			{At: at, Text: name, Font: bandFont(), Paint: palette.Ink},
-			{At: at.Add(image.Pt(a.fonts.Width(name, bandFont())+10, 0)), Text: note, Font: scene.Font{Size: 12}, Paint: palette.Muted},
-		},
-	})
-	frames := make([]image.Rectangle, len(b.places))
-	for i, room := range a.rooms[section] {
-		corner := r.Min.Add(image.Pt(bandPad, bandHead)).Add(b.places[i])
-		frames[i] = image.Rectangle{corner, corner.Add(a.roomSize(room))}
+	title, _ := a.words(a.bandTitle(b.section), r.Min.Add(image.Pt(bandPad+1, 24)))
+	a.frames = append(a.frames, scene.Group{Boxes: []scene.Box{{Rectangle: r, Radius: 12, Style: style}}, Texts: title})
+	rooms, inside := a.rooms[b.section], image.Rectangle{r.Min.Add(image.Pt(bandPad, bandHead)), r.Inset(bandPad).Max}
+	if len(rooms) == 1 {
+		a.drawRoom(rooms[0], inside.Min.Add(inside.Size().Sub(rooms[0].drawing.Size).Div(2)))
+		return
 	}
-	stretch(frames, r.Inset(bandPad).Max)
-	for i, room := range a.rooms[section] {
-		a.drawRoom(room, frames[i])
+	frames := make([]image.Rectangle, len(rooms))
+	for i, room := range rooms {
+		frames[i] = image.Rectangle{Max: a.roomSize(room)}.Add(inside.Min).Add(b.places[i])
+	}
+	stretch(frames, inside.Max)
+	for i, room := range rooms {
+		title, _ := a.words(a.roomTitle(room), frames[i].Min.Add(image.Pt(roomPad, 21)))
+		frame := scene.Box{Rectangle: frames[i], Radius: 9, Style: scene.Style{Fill: palette.Box, Stroke: palette.Border}}
+		a.frames = append(a.frames, scene.Group{Boxes: []scene.Box{frame}, Texts: title})
+		a.drawRoom(room, frames[i].Min.Add(image.Pt(roomPad, roomHead)))
 	}
 }
 
@@ -76,22 +101,11 @@ func stretch(frames []image.Rectangle, limit image.Point) {
 	}
 }
 
-func (a *artist) drawRoom(room *room, r image.Rectangle) {
-	label, name := a.roomTitle(room)
-	at, font := r.Min.Add(image.Pt(roomPad, 21)), scene.Font{Size: 12}
-	frame := scene.Group{
-		Boxes: []scene.Box{{Rectangle: r, Radius: 9, Style: scene.Style{Fill: palette.Box, Stroke: palette.Border}}},
-		Texts: []scene.Text{
-			{At: at, Text: label, Font: font, Paint: palette.Muted},
-			{At: at.Add(image.Pt(a.fonts.Width(label, font)+5, 0)), Text: name, Font: roomFont(), Paint: palette.Ink},
-		},
-	}
-	origin := r.Min.Add(image.Pt(roomPad, roomHead))
+func (a *artist) drawRoom(room *room, origin image.Point) {
 	for _, stack := range room.drawing.Stacks {
 		a.uses.stack = true
-		frame.Boxes = append(frame.Boxes, stackBox(stack.Add(origin)))
+		a.frames = append(a.frames, scene.Group{Boxes: []scene.Box{stackBox(stack.Add(origin))}})
 	}
-	a.frames = append(a.frames, frame)
 	for _, route := range room.drawing.Routes {
 		a.drawRoute(room, route, origin)
 	}
@@ -101,16 +115,19 @@ func (a *artist) drawRoom(room *room, r image.Rectangle) {
 }
 
 func stackBox(r image.Rectangle) scene.Box {
-	return scene.Box{Rectangle: r, Radius: min(11, r.Dy()/3), Style: scene.Style{Fill: palette.Band, Stroke: palette.Border}}
+	return scene.Box{Rectangle: r, Radius: min(11, r.Dy()/3), Style: scene.Style{Fill: palette.Tray, Stroke: palette.Border}}
 }
 
-// drawThen draws the arrow that leads from one band down to the next.
-func (a *artist) drawThen(at image.Point) {
-	corners := []image.Point{{-5, 6}, {5, 6}, {5, 16}, {12, 16}, {0, 29}, {-12, 16}, {-5, 16}}
-	for i := range corners {
-		corners[i] = corners[i].Add(at)
+// drawThen draws the arrow that leads into a band, from above or from the left.
+func (a *artist) drawThen(band image.Rectangle, sideways bool) {
+	corners := []image.Point{{-5, -28}, {5, -28}, {5, -18}, {12, -18}, {0, -5}, {-12, -18}, {-5, -18}}
+	for i, c := range corners {
+		corners[i] = c.Add(image.Pt(band.Min.X+band.Dx()/2, band.Min.Y))
+		if sideways {
+			corners[i] = image.Pt(band.Min.X+c.Y, band.Min.Y+(band.Dy()+bandHead-bandPad)/2+c.X)
+		}
 	}
 	a.frames = append(a.frames, scene.Group{
-		Tooltip: "The phase below waits for the phase above", Paths: []scene.Path{scene.Polygon(palette.Line, corners...)},
+		Tooltip: "This phase waits for the one before", Paths: []scene.Path{scene.Polygon(palette.Line, corners...)},
 	})
 }

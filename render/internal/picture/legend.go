@@ -47,7 +47,7 @@ func (a *artist) legend(y, width int) (group scene.Group, bottom int) {
 		group.Boxes = append(group.Boxes, stackBox(entry(22, "arrows apply to all inside")))
 	}
 	if a.uses.standIn {
-		swatch("drawn in another frame", scene.Style{Fill: palette.Box, Stroke: palette.Line, Dashed: true})
+		swatch("stands in for one drawn elsewhere", scene.Style{Fill: palette.Box, Stroke: palette.Line, Dashed: true})
 	}
 	for _, outcome := range []plan.Outcome{plan.Succeeded, plan.Failed, plan.Cancelled, plan.Skipped} {
 		if fill, stroke := palette.OfOutcome(outcome); a.uses.outcomes[outcome] {

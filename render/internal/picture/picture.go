@@ -4,6 +4,7 @@ package picture
 
 import (
 	"image"
+	"math"
 	"slices"
 
 	"github.com/planrun/planrun/plan"
@@ -18,6 +19,7 @@ const (
 	bandPad, bandHead = 14, 36
 	bandGap           = 34
 	roomPad, roomHead = 14, 32
+	maxCommon         = 200
 	minWidth          = 520
 )
 
@@ -39,7 +41,9 @@ type artist struct {
 
 // band is a section, measured.
 type band struct {
-	size   image.Point
+	section int
+	// frame is relative to the first band's corner, and places to the band's inside.
+	frame  image.Rectangle
 	places []image.Point
 }
 
@@ -57,18 +61,18 @@ func Draw(g *view.Graph, fonts *scene.Fonts) *scene.Scene {
 	heading := scene.Font{Size: 20, Bold: true}
 	width := max(size.X, fonts.Width(title, heading), fonts.Width(summary, normal()))
 
-	y, follows := top, g.Follows()
-	for s, b := range bands {
-		if len(a.rooms[s]) == 0 {
-			continue
+	follows := g.Follows()
+	for i, b := range bands {
+		r := b.frame.Add(image.Pt(margin, top))
+		if i == len(bands)-1 || bands[i+1].frame.Min.X == 0 {
+			r.Max.X = margin + width
 		}
-		if follows[s] && y > top {
-			a.drawThen(image.Pt(margin+width/2, y-bandGap))
+		if follows[b.section] && i > 0 {
+			a.drawThen(r, b.frame.Min.X > 0)
 		}
-		a.drawBand(s, b, image.Rect(margin, y, margin+width, y+b.size.Y))
-		y += b.size.Y + bandGap
+		a.drawBand(b, r)
 	}
-	legend, bottom := a.legend(max(y-bandGap, top-20)+16, width)
+	legend, bottom := a.legend(top+size.Y+16, width)
 
 	s := &scene.Scene{Title: g.Title + ": " + g.Summary, Size: image.Pt(width+2*margin, bottom+14)}
 	page := scene.Group{
@@ -92,52 +96,90 @@ func (a *artist) evenOutCards() {
 			}
 		}
 	}
-	slices.SortFunc(cards, func(x, y *card) int { return x.Size.X - y.Size.X })
+	common := 0
 	for _, c := range cards {
-		c.Size.X = max(c.Size.X, min(cards[len(cards)*3/4].Size.X, 210))
+		if c.Size.X <= maxCommon {
+			common = max(common, c.Size.X)
+		}
+	}
+	for _, c := range cards {
+		c.Size.X = max(c.Size.X, common)
 	}
 }
 
-// bestWidth tries several widths, and takes the one whose picture is largest on a 16:10 screen.
+// bestWidth tries several widths, and takes the one that best combines a small
+// area with a shape that suits a screen.
 func (a *artist) bestWidth() int {
 	best, lowest := 0, 0
-	for width := 1100; width < 9000; width += width / 7 {
+	for width := 1150; width < 9000; width += width / 12 {
 		_, size := a.measure(width)
-		cost := max(size.X*10, (size.Y+top)*16, 11000)
+		size.Y += top
+		cost := max(size.X, size.Y*3/2, 1150) + 3*int(math.Sqrt(float64(size.X*size.Y)))/2
 		if best == 0 || cost < lowest {
 			best, lowest = width, cost
 		}
-		if width*10 > lowest {
+		if width > 2*size.Y && width > 2*best {
 			break
 		}
 	}
 	return best
 }
 
+// measure sets the bands like words on a page: side by side while they fit.
 func (a *artist) measure(width int) (bands []band, size image.Point) {
 	size.X = minWidth
+	var at image.Point
+	row := 0
 	for s, rooms := range a.rooms {
-		sizes := make([]image.Point, len(rooms))
-		for i, r := range rooms {
-			items := make([]layout.Item, len(r.cards))
-			for k, c := range r.cards {
-				items[k] = c.Item
-			}
-			r.drawing = layout.Arrange(items, r.links, width-2*bandPad-2*roomPad)
-			sizes[i] = a.roomSize(r)
+		if len(rooms) == 0 {
+			continue
 		}
-		places, inner := layout.Pack(sizes, width-2*bandPad)
-		name, note := a.bandTitle(s)
-		inner.X = max(inner.X, a.fonts.Width(name+"   "+note, bandFont()))
-		b := band{inner.Add(image.Pt(2*bandPad, bandHead+bandPad)), places}
-		bands, size = append(bands, b), image.Pt(max(size.X, b.size.X), size.Y+b.size.Y+bandGap)
+		places, own := a.measureBand(s, width)
+		if at.X > 0 && at.X+own.X > width {
+			at, row = image.Pt(0, size.Y+bandGap), len(bands)
+		}
+		bands = append(bands, band{s, image.Rectangle{at, at.Add(own)}, places})
+		size = image.Pt(max(size.X, at.X+own.X), max(size.Y, at.Y+own.Y))
+		for i := range bands[row:] {
+			bands[row+i].frame.Max.Y = size.Y
+		}
+		at.X += own.X + bandGap
 	}
 	return bands, size
 }
 
+// measureBand lays out a section. Its only room needs no frame, and is named in the band's heading.
+func (a *artist) measureBand(section, width int) (places []image.Point, size image.Point) {
+	rooms := a.rooms[section]
+	sizes, inner := make([]image.Point, len(rooms)), width-2*bandPad
+	if len(rooms) > 1 {
+		inner -= 2 * roomPad
+	}
+	for i, r := range rooms {
+		items := make([]layout.Item, len(r.cards))
+		for k, c := range r.cards {
+			items[k] = c.Item
+		}
+		// A further room goes in the strip beside the first if it fits there, else below.
+		beside := inner - sizes[0].X - bandPad
+		if r.drawing = (layout.Drawing{}); i > 0 && beside > minCard {
+			r.drawing = layout.Arrange(items, r.links, beside)
+		}
+		if size := a.roomSize(r); r.drawing.Items == nil || size.X > beside+2*roomPad || size.Y > sizes[0].Y {
+			r.drawing = layout.Arrange(items, r.links, inner)
+		}
+		sizes[i] = a.roomSize(r)
+	}
+	if len(rooms) == 1 {
+		sizes[0] = rooms[0].drawing.Size
+	}
+	places, size = layout.Pack(sizes, width-2*bandPad)
+	_, end := a.words(a.bandTitle(section), image.Point{})
+	size.X = max(size.X, end)
+	return places, size.Add(image.Pt(2*bandPad, bandHead+bandPad))
+}
+
 func (a *artist) roomSize(r *room) image.Point {
-	label, name := a.roomTitle(r)
-	size := r.drawing.Size
-	size.X = max(size.X, a.fonts.Width(label+" "+name, roomFont()))
-	return size.Add(image.Pt(2*roomPad, roomHead+roomPad))
+	_, end := a.words(a.roomTitle(r), image.Point{})
+	return image.Pt(max(r.drawing.Size.X, end)+2*roomPad, r.drawing.Size.Y+roomHead+roomPad)
 }

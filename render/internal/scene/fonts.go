@@ -60,8 +60,18 @@ func (f *Fonts) advance(g glyph) int {
 			width = advance.Round()
 		}
 	}
+	width = width * stretch(g.r) / 100
 	f.widths[g] = width
 	return width
+}
+
+// stretch is the share of its width, in per cent, at which a glyph is drawn. The
+// Go fonts' hyphen is as long as a dash, and Kubernetes names are full of hyphens.
+func stretch(r rune) int {
+	if r == '-' {
+		return 65
+	}
+	return 100
 }
 
 // Width gives the width of text in pixels.

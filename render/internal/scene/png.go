@@ -17,7 +17,7 @@ import (
 
 // A PNG is drawn at twice the scene's size, or as near to that as these allow.
 const (
-	MaxPixels = 16_000_000
+	MaxPixels = 10_000_000
 	MaxSide   = 16_000
 )
 
@@ -127,7 +127,9 @@ func (c *canvas) text(t Text) {
 		// A glyph that the font lacks is glyph 0, an empty box.
 		index, _ := face.GlyphIndex(&c.fonts.buffer, r)
 		segments, _ := face.LoadGlyph(&c.fonts.buffer, index, fixed.I(em), nil)
-		at := func(p fixed.Point26_6) point { return pen.plus(point{float64(p.X), float64(p.Y)}.times(unit / 64)) }
+		at := func(p fixed.Point26_6) point {
+			return pen.plus(point{float64(int(p.X)*stretch(r)) / 100, float64(p.Y)}.times(unit / 64))
+		}
 		var contours [][]point
 		for _, s := range segments {
 			last := len(contours) - 1

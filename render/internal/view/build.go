@@ -37,6 +37,7 @@ func Build(p *plan.Plan, opts Options) (*Graph, error) {
 	g.placeInSections(m.phases)
 	g.contract(m.junction)
 	g.tidy()
+	g.houseGates()
 	g.markCritical(ran.path)
 	for i := range g.Nodes {
 		n := &g.Nodes[i]
@@ -108,7 +109,35 @@ func (g *Graph) placeInSections(phases []operation.Phase) {
 			s.Note = n.Hook + " hooks"
 		}
 	}
+	pre := &g.Sections[index[operation.PhasePre]]
+	movedAhead := func(n Node) bool { return n.Role == Object && n.Hook == "" && n.Section == index[operation.PhasePre] }
+	if pre.Note != "" && slices.ContainsFunc(g.Nodes, movedAhead) {
+		pre.Note += " and what they need"
+	}
 	g.Sections[index[operation.PhaseMain]].Note = ""
+}
+
+// houseGates gives a gate the namespace of its neighbours, if they have only one.
+func (g *Graph) houseGates() {
+	around := map[int]map[string]bool{}
+	for _, e := range g.Edges {
+		for _, pair := range [][2]int{{e.From, e.To}, {e.To, e.From}} {
+			gate, other := &g.Nodes[pair[0]], &g.Nodes[pair[1]]
+			if gate.Role == Gate && other.Section == gate.Section && other.Namespace != "" {
+				if around[pair[0]] == nil {
+					around[pair[0]] = map[string]bool{}
+				}
+				around[pair[0]][other.Namespace] = true
+			}
+		}
+	}
+	for gate, namespaces := range around {
+		for namespace := range namespaces {
+			if len(namespaces) == 1 {
+				g.Nodes[gate].Namespace = namespace
+			}
+		}
+	}
 }
 
 // markCritical marks the edges between the nodes that follow each other on the path.

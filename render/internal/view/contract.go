@@ -3,6 +3,8 @@ package view
 import (
 	"maps"
 	"slices"
+
+	"github.com/planrun/planrun/plan"
 )
 
 // contract takes junctions out of the graph wherever joining their neighbours
@@ -52,7 +54,7 @@ func (g *Graph) contract(junction []bool) {
 			for _, e := range after {
 				delete(in[e.To], j)
 				for _, first := range before {
-					link(through(first, e))
+					link(g.through(first, e))
 				}
 			}
 			in[j], out[j] = nil, nil
@@ -97,11 +99,15 @@ func byNode(edges map[int]Edge) []Edge {
 	return out
 }
 
-// through joins two edges that meet at a junction; the more telling one gives the reason.
-func through(first, second Edge) Edge {
-	e := second
+// through joins two edges that meet at a junction. The more telling one gives
+// the reason, unless the run's own order carries them into another section.
+func (g *Graph) through(first, second Edge) Edge {
+	e, other := second, first
 	if strength(first.Origin) > strength(second.Origin) {
-		e = first
+		e, other = first, second
+	}
+	if other.Origin == plan.Structural && e.Origin != plan.Structural && g.Nodes[first.From].Section != g.Nodes[second.To].Section {
+		e = other
 	}
 	e.From, e.To, e.firm = first.From, second.To, false
 	return e

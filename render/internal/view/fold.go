@@ -15,16 +15,26 @@ type groupKey struct {
 	section               int
 	namespace, kind, verb string
 	outcome               plan.Outcome
+	// wave is the number of gates on the longest path to the node.
+	wave int
 	// alone is one more than the index of a node that shares its group with none.
 	alone int
 }
 
+// grain says what keeps nodes in different groups, besides section and outcome.
+type grain struct{ wave, namespace, kind bool }
+
 // Fold returns g if it is within the limits, else g with like nodes gathered
-// into groups: by namespace and kind, then by kind, then by phase alone.
+// into groups, as finely as the limits allow.
 func (g *Graph) Fold(limits Limits) *Graph {
 	folded := g
-	for level := 0; level < 4 && !folded.fits(limits); level++ {
-		folded = g.fold(level)
+	for _, by := range []grain{{true, true, true}, {wave: true, kind: true}, {namespace: true, kind: true}, {kind: true}, {}} {
+		if folded.fits(limits) {
+			break
+		}
+		// Groups are for an overview, and many hundreds of them give none.
+		limits = Limits{min(limits.Nodes, 200), min(limits.Edges, 300)}
+		folded = g.fold(by)
 	}
 	return folded
 }
@@ -48,14 +58,15 @@ func (g *Graph) fits(limits Limits) bool {
 	return spans <= 5*limits.Edges
 }
 
-func (g *Graph) fold(level int) *Graph {
+func (g *Graph) fold(by grain) *Graph {
 	out := &Graph{Title: g.Title, Summary: g.Summary + ", folded into groups", Sections: g.Sections, Simulated: g.Simulated}
 	var members [][]int
 	var keys []groupKey
 	index, groupOf, spared := map[groupKey]int{}, make([]int, len(g.Nodes)), 0
+	waves := g.waves()
 	for i := range g.Nodes {
 		n := &g.Nodes[i]
-		key := keyAt(level, n)
+		key := by.key(n, waves[i])
 		if (n.Focused || n.Outcome == plan.Failed) && spared < maxSpared {
 			key.alone, spared = i+1, spared+1
 		}
@@ -72,7 +83,7 @@ func (g *Graph) fold(level int) *Graph {
 	for _, e := range g.Edges {
 		e.From, e.To, e.firm = groupOf[e.From], groupOf[e.To], false
 		// Groups can all wait for each other; at the last resort only one direction is drawn.
-		if level < 2 || e.From < e.To {
+		if by.kind || e.From < e.To {
 			out.Edges = append(out.Edges, e)
 		}
 	}
@@ -81,18 +92,34 @@ func (g *Graph) fold(level int) *Graph {
 	return out
 }
 
-func keyAt(level int, n *Node) groupKey {
+func (g *Graph) waves() []int {
+	waves := make([]int, len(g.Nodes))
+	for _, e := range g.Edges {
+		wave := waves[e.From]
+		if g.Nodes[e.From].Role == Gate {
+			wave++
+		}
+		waves[e.To] = max(waves[e.To], wave)
+	}
+	return waves
+}
+
+func (by grain) key(n *Node, wave int) groupKey {
 	key := groupKey{section: n.Section, outcome: n.Outcome}
+	if by.wave {
+		key.wave = wave
+	}
 	switch {
-	case level == 3 && n.Section > maxSpared:
-		key.section = maxSpared // an embedder's plan may have any number of phases
-	case level >= 2:
-	case n.Barrier():
+	case !by.kind:
+		key.section = min(n.Section, maxSpared) // an embedder's plan may have any number of phases
+	case n.Role == Boundary:
+		key.kind, key.outcome = "boundary", ""
+	case n.Role == Gate:
 		key.kind, key.outcome = "barrier", ""
-	case level == 1:
-		key.kind, key.verb = n.Kind, n.Verb
-	default:
+	case by.namespace:
 		key.namespace, key.kind, key.verb = n.Namespace, n.Kind, n.Verb
+	default:
+		key.kind, key.verb = n.Kind, n.Verb
 	}
 	return key
 }

@@ -1,0 +1,115 @@
+package render_test
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render"
+)
+
+func changes(t *testing.T, p *plan.Plan, opts render.ChangesOptions) string {
+	t.Helper()
+	return output(t, func(w io.Writer) error { return render.Changes(w, p, opts) })
+}
+
+func TestColourAddsNothingButColour(t *testing.T) {
+	sequence := regexp.MustCompile("\x1b\\[[0-9;]*m")
+	coloured := changes(t, upgrade(), render.ChangesOptions{Color: true})
+	for _, want := range []string{"\x1b[1;31m! - CronJob shop/report", "\x1b[31m-   workers=2", "\x1b[32m+   workers=8"} {
+		if !strings.Contains(coloured, want) {
+			t.Errorf("%q is missing", want)
+		}
+	}
+	if sequence.ReplaceAllString(coloured, "") != changes(t, upgrade(), render.ChangesOptions{}) {
+		t.Error("the changes read differently in colour")
+	}
+	tree := graph(t, upgrade(), render.GraphOptions{Color: true})
+	if plain := graph(t, upgrade(), render.GraphOptions{}); tree == plain || sequence.ReplaceAllString(tree, "") != plain {
+		t.Error("the tree has no colour, or reads differently in it")
+	}
+}
+
+func TestSummaryWithoutChanges(t *testing.T) {
+	s := newSketch()
+	s.Changes = []plan.Change{{Resource: id("Service", "shop", "api"), Effect: plan.Unchanged}}
+	if got := changes(t, s.Plan, render.ChangesOptions{}); got != "Upgrade shop in shop, revision 2: no changes (1 unchanged)\n" {
+		t.Error(got)
+	}
+	s.add(operation.Operation{Kind: operation.RecordRelease, Title: "record"})
+	if got := changes(t, s.Plan, render.ChangesOptions{}); !strings.Contains(got, "but the release record does") {
+		t.Error(got)
+	}
+}
+
+func TestHiddenFieldNeverShowsItsValues(t *testing.T) {
+	p := upgrade()
+	p.Changes[1].Diff = []plan.FieldDiff{{Path: "data.token", Before: secretValue, After: secretValue + "2", Hidden: true}}
+	for _, got := range []string{
+		changes(t, p, render.ChangesOptions{}), changes(t, p, render.ChangesOptions{Format: render.Markdown}),
+		graph(t, p, render.GraphOptions{Format: render.HTML}),
+	} {
+		if strings.Contains(got, secretValue) || !strings.Contains(got, "data.token: (hidden, changed)") {
+			t.Errorf("the key should show as changed, without its values:\n%.1000s", got)
+		}
+	}
+}
+
+func TestMarkdownFitsAComment(t *testing.T) {
+	for _, c := range []struct{ objects, lines, nameLength int }{{3, 20000, 5}, {300, 100, 5}, {5000, 1, 5}, {300, 1, 5000}} {
+		s := newSketch()
+		for i := range c.objects {
+			name := fmt.Sprint(strings.Repeat("名", c.nameLength), i)
+			s.Changes = append(s.Changes, plan.Change{Resource: id("ConfigMap", "shop", name), Effect: plan.Updated, Reason: name, Diff: []plan.FieldDiff{
+				{Path: "data.x", Before: strings.Repeat("old old old old\n", c.lines), After: strings.Repeat("new new new new\n", c.lines)},
+			}})
+			s.Warnings = append(s.Warnings, name)
+		}
+		s.Changes = append(s.Changes, plan.Change{Resource: id("StatefulSet", "shop", "database"), Effect: plan.Deleted})
+		got := changes(t, s.Plan, render.ChangesOptions{Format: render.Markdown})
+		if len(got) > 60000 || !strings.Contains(got, "left out") || !strings.Contains(got, "StatefulSet shop/database") {
+			t.Errorf("%+v: %d bytes; it should say that it is cut, and still name the deletion", c, len(got))
+		}
+		if strings.Count(got, "<details>") != strings.Count(got, "</details>") || strings.Count(got, "```")%2 != 0 {
+			t.Errorf("%+v: cut in the middle of a block", c)
+		}
+	}
+}
+
+// outsideCode removes code blocks and spans by CommonMark's rules.
+func outsideCode(markdown string) (rest string) {
+	ticks, fence := regexp.MustCompile("`+"), ""
+	for line := range strings.Lines(markdown) {
+		trimmed := strings.TrimSpace(line)
+		switch {
+		case fence != "":
+			if strings.HasPrefix(trimmed, fence) && strings.Trim(trimmed, "`") == "" {
+				fence = ""
+			}
+		case strings.HasPrefix(trimmed, "```"):
+			fence = ticks.FindString(trimmed)
+		default:
+			open, from := "", 0
+			for _, at := range ticks.FindAllStringIndex(line, -1) {
+				if run := line[at[0]:at[1]]; open == "" {
+					rest, open, from = rest+line[from:at[0]], run, at[0]
+				} else if run == open {
+					open, from = "", at[1]
+				}
+			}
+			rest += line[from:]
+		}
+	}
+	return rest
+}
+
+func TestMarkdownKeepsNamesInCode(t *testing.T) {
+	rest := outsideCode(changes(t, awkward(), render.ChangesOptions{Format: render.Markdown}))
+	if strings.ContainsAny(rest, "<@`[|$\\") || strings.Count(rest, "- **** in : \n") != len(awkwardNames()) {
+		t.Errorf("outside code there is:\n%s", rest)
+	}
+}

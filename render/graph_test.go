@@ -1,0 +1,281 @@
+package render_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"image/png"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render"
+	"github.com/planrun/planrun/render/internal/palette"
+	"github.com/planrun/planrun/render/internal/scene"
+	"github.com/planrun/planrun/resource"
+)
+
+// outputs gives every way to write a report or its plan, by the name of its golden file.
+func outputs(r plan.Report, failed string) map[string]func(io.Writer) error {
+	all := map[string]func(io.Writer) error{}
+	whatIf := plan.Report{Plan: r.Plan, Result: r.Plan.Simulate(failed), FailurePlan: r.FailurePlan}
+	for _, f := range graphFormats() {
+		all["graph."+string(f)] = func(w io.Writer) error { return render.Graph(w, r.Plan, render.GraphOptions{Format: f}) }
+		all["operations."+string(f)] = func(w io.Writer) error {
+			return render.Graph(w, r.Plan, render.GraphOptions{Format: f, Operations: true, Result: r.Result})
+		}
+		all["whatif."+string(f)] = func(w io.Writer) error { return render.WhatIf(w, whatIf, render.GraphOptions{Format: f}) }
+	}
+	for _, f := range []render.Format{render.Text, render.JSON, render.Markdown} {
+		all["changes."+string(f)] = func(w io.Writer) error { return render.Changes(w, r.Plan, render.ChangesOptions{Format: f}) }
+	}
+	for _, f := range []render.Format{render.JSON, render.HTML} {
+		all["report."+string(f)] = func(w io.Writer) error { return render.Report(w, r, f) }
+	}
+	all["path.text"] = func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, render.CriticalPath(r.Plan, r.Result))
+		return err
+	}
+	return all
+}
+
+func TestGolden(t *testing.T) {
+	all := outputs(failedRun(upgrade(), apiWait, "connection refused"), apiWait)
+	for _, name := range []string{
+		"graph.text", "graph.dot", "graph.mermaid", "graph.svg", "operations.text",
+		"whatif.text", "changes.text", "changes.markdown", "path.text",
+	} {
+		golden(t, "testdata/"+name, output(t, all[name]))
+	}
+}
+
+func TestSameBytesAndNoManifest(t *testing.T) {
+	first, second := outputs(failedRun(upgrade(), apiWait, "x"), apiWait), outputs(failedRun(upgrade(), apiWait, "x"), apiWait)
+	for name, write := range first {
+		got := output(t, write)
+		if got != output(t, second[name]) {
+			t.Errorf("%s differs between two runs", name)
+		}
+		if strings.Contains(got, secretValue) {
+			t.Errorf("%s shows a manifest", name)
+		}
+	}
+}
+
+type brokenWriter struct{}
+
+func (brokenWriter) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
+
+func TestEmptyPlanAndBrokenWriter(t *testing.T) {
+	for name, write := range outputs(plan.Report{Plan: &plan.Plan{}}, "") {
+		if output(t, write) == "" {
+			t.Errorf("%s of an empty plan is empty", name)
+		}
+		if err := write(brokenWriter{}); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("%s to a closed pipe: %v", name, err)
+		}
+	}
+}
+
+func TestInvalidRequestsWriteNothing(t *testing.T) {
+	cyclic, dangling := upgrade(), upgrade()
+	cyclic.Edges = append(cyclic.Edges, plan.Edge{From: apiWait, To: cyclic.Operations[0].ID})
+	dangling.Edges = append(dangling.Edges, plan.Edge{From: apiWait, To: "nowhere"})
+	nothing := []resource.Selector{{Kind: "Deployment", Name: "api"}, {Kind: "Deployment", Name: "typo"}}
+	var b bytes.Buffer
+	for want, err := range map[string]error{
+		`"gif"`:   render.Graph(&b, upgrade(), render.GraphOptions{Format: "gif"}),
+		`"svg"`:   render.Changes(&b, upgrade(), render.ChangesOptions{Format: render.SVG}),
+		`"text"`:  render.Report(&b, plan.Report{Plan: upgrade()}, render.Text),
+		"no plan": render.Graph(&b, nil, render.GraphOptions{}),
+		"result":  render.WhatIf(&b, plan.Report{Plan: upgrade()}, render.GraphOptions{}),
+		"cycle":   render.Graph(&b, cyclic, render.GraphOptions{Format: render.SVG}),
+		"nowhere": render.Graph(&b, dangling, render.GraphOptions{Format: render.DOT}),
+		"typo":    render.Graph(&b, upgrade(), render.GraphOptions{Focus: nothing}),
+		"/typo":   render.Graph(&b, upgrade(), render.GraphOptions{Focus: nothing, Format: render.JSON}),
+	} {
+		if !errors.Is(err, resource.ErrInvalid) || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an invalid-input error with %s, got %v", want, err)
+		}
+	}
+	if b.Len() > 0 {
+		t.Errorf("wrote %q", b.String())
+	}
+}
+
+func TestFocus(t *testing.T) {
+	for _, format := range []render.Format{render.Text, render.JSON, render.SVG} {
+		got := graph(t, upgrade(), render.GraphOptions{Format: format, Focus: []resource.Selector{{Kind: "secret", Name: "keys"}}})
+		for name, want := range map[string]bool{"migrate": true, "keys": true, "web": true, "postgres": false, "settings": false, "uploads": false} {
+			if strings.Contains(got, name) != want {
+				t.Errorf("%s: shows %s: %v, want %v", format, name, !want, want)
+			}
+		}
+	}
+}
+
+func TestWhatIfJSON(t *testing.T) {
+	type step struct{ ID, Kind, BlockedBy string }
+	var got struct {
+		Operations, Failed, Skipped []step
+		Edges                       []plan.Edge
+	}
+	decode(t, output(t, outputs(failedRun(upgrade(), apiWait, ""), apiWait)["whatif.json"]), &got)
+	if len(got.Operations) != 3 || got.Operations[2].Kind != "record-release" || len(got.Edges) != 2 {
+		t.Errorf("the top level is not the failure plan: %+v", got)
+	}
+	if !slices.Equal(got.Failed, []step{{ID: apiWait, Kind: "track-readiness"}}) {
+		t.Errorf("failed = %v", got.Failed)
+	}
+	if !slices.Contains(got.Skipped, step{"create Deployment shop/web", "create", apiWait}) || len(got.Skipped) != 12 {
+		t.Errorf("skipped = %v", got.Skipped)
+	}
+}
+
+func TestReportJSON(t *testing.T) {
+	var got struct {
+		Outcome               string
+		Seconds               float64
+		Plan, FailurePlan     struct{ Operations []operation.Operation }
+		Result, FailureResult plan.Result
+		CriticalPath          []plan.Step
+	}
+	r := failedRun(upgrade(), apiWait, "connection refused")
+	decode(t, output(t, outputs(r, "")["report.json"]), &got)
+	last := got.CriticalPath[len(got.CriticalPath)-1]
+	if got.Outcome != "failed" || got.Seconds != 23.36 || last.Operation != apiWait || last.Evidence.Containers[0].Log[0] != "connection refused" {
+		t.Errorf("%s after %vs, ending in %+v", got.Outcome, got.Seconds, last)
+	}
+	if len(got.Plan.Operations) != len(got.Result.Steps) || len(got.FailurePlan.Operations) != 3 || len(got.FailureResult.Steps) != 3 {
+		t.Errorf("plans and results do not pair up: %+v", got)
+	}
+}
+
+func decode[T any](t *testing.T, text string, into *T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), into); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestFailedRecordIsDrawn(t *testing.T) {
+	const record = "record revision 2 as deployed"
+	p := upgrade()
+	if strings.Contains(graph(t, p, render.GraphOptions{}), record) {
+		t.Error("the view by resource shows a record")
+	}
+	if got := graph(t, p, render.GraphOptions{Result: p.Simulate(record)}); !strings.Contains(got, record+"  [record-release, failed]") {
+		t.Errorf("the failure is not shown:\n%s", got)
+	}
+}
+
+func TestPNGShowsOutcomes(t *testing.T) {
+	p := upgrade()
+	red := func(r *plan.Result) (n int) {
+		img, err := png.Decode(strings.NewReader(graph(t, p, render.GraphOptions{Format: render.PNG, Result: r})))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for y := range img.Bounds().Dy() {
+			for x := range img.Bounds().Dx() {
+				if img.At(x, y) == palette.RedWash.RGBA() {
+					n++
+				}
+			}
+		}
+		return n
+	}
+	if good, bad := red(p.Simulate()), red(p.Simulate(apiWait)); good > 100 || bad < 10000 {
+		t.Errorf("red pixels: %d without a failure, %d with one", good, bad)
+	}
+}
+
+func TestCriticalPathOfALongRun(t *testing.T) {
+	p := large("chain", 200)
+	got := render.CriticalPath(p, timed(p, time.Unix(0, 0)))
+	if strings.Count(got, "Deployment") > 4 || !strings.HasSuffix(got, "shorter steps)") {
+		t.Error(got)
+	}
+	if got := render.CriticalPath(p, p.Simulate()); got != "" {
+		t.Errorf("nothing ran, yet: %s", got)
+	}
+}
+
+// large makes a plan of about n operations in a shape that is hard in its own way.
+func large(shape string, n int) *plan.Plan {
+	s := newSketch()
+	last := s.barrier("start")
+	var readies []string
+	for i := range n / 2 {
+		of := id([]string{"Deployment", "Service", "ConfigMap"}[i%3], fmt.Sprint("team-", i%7), fmt.Sprint("app-", i))
+		after := []string{last}
+		switch shape {
+		case "namespaces":
+			of.Namespace = of.Name
+		case "kinds":
+			of.Kind = fmt.Sprint("Kind", i)
+		case "tangle":
+			for k := 1; k <= min(i, 4); k++ {
+				after = append(after, readies[(i*i*7919+k*104729)%(i+k)%i])
+			}
+		}
+		_, ready := s.create(of, after...)
+		readies = append(readies, ready)
+		switch {
+		case shape == "chain":
+			last = ready
+		case shape == "waves" && i%100 == 99:
+			last = s.barrier(fmt.Sprint("wave ", i), readies[i-99:]...)
+		}
+	}
+	s.barrier("end", readies...)
+	return s.Plan
+}
+
+func TestLargePlansAreFolded(t *testing.T) {
+	for shape, n := range map[string]int{"chain": 50000, "waves": 10000, "namespaces": 4000, "kinds": 4000, "tangle": 4000} {
+		p := large(shape, n)
+		if size := len(graph(t, p, render.GraphOptions{})); size > 250*n {
+			t.Errorf("%s: a text tree of %d bytes for %d operations", shape, size, n)
+		}
+		if svg := graph(t, p, render.GraphOptions{Format: render.SVG}); !strings.Contains(svg, "folded into groups") || len(svg) > 2<<20 {
+			t.Errorf("%s: an SVG of %d bytes, or one that does not say that it is folded", shape, len(svg))
+		}
+		if chart := graph(t, p, render.GraphOptions{Format: render.Mermaid}); len(chart) > 50000 || strings.Count(chart, "> n") > 500 {
+			t.Errorf("%s: more than Mermaid draws", shape)
+		}
+	}
+}
+
+func TestFoldingSparesTheFailure(t *testing.T) {
+	p := large("waves", 4000)
+	svg := graph(t, p, render.GraphOptions{Format: render.SVG, Result: p.Simulate("create Deployment team-5/app-999")})
+	if !strings.Contains(svg, ">app-999<") || strings.Contains(svg, ">app-996<") {
+		t.Error("the failed node should be drawn by itself, and its like in a group")
+	}
+}
+
+func TestPNGSizeIsCapped(t *testing.T) {
+	config, err := png.DecodeConfig(strings.NewReader(graph(t, large("namespaces", 1100), render.GraphOptions{Format: render.PNG})))
+	if pixels := config.Width * config.Height; err != nil || pixels > scene.MaxPixels || pixels < scene.MaxPixels*9/10 {
+		t.Errorf("%d×%d, %v", config.Width, config.Height, err)
+	}
+}
+
+func BenchmarkLarge(b *testing.B) {
+	for _, shape := range []string{"chain", "waves", "namespaces", "tangle"} {
+		for _, n := range []int{500, 50000} {
+			p := large(shape, n)
+			b.Run(fmt.Sprint(shape, "/", n), func(b *testing.B) {
+				for b.Loop() {
+					graph(b, p, render.GraphOptions{Format: render.SVG})
+				}
+			})
+		}
+	}
+}
