@@ -120,7 +120,7 @@ func (b *builder) apply(n *node) {
 func (b *builder) leave(n *node, reason string) {
 	n.report(plan.Unchanged, reason)
 	b.track(n)
-	if expires(n.Resource) {
+	if expires(n.Resource) && len(n.nodes) == 1 {
 		n.first = none // looked at straight away, before its time is up
 	}
 }

@@ -94,14 +94,13 @@ func (b *builder) runFailureHooks(hooks []resource.Resource, turns map[resource.
 	for i := range hooks {
 		o := &object{Resource: &hooks[i]}
 		earlier := turns[o.ID]
-		generated := o.Object.GetGenerateName() != "" && earlier == nil
-		o.exists = !generated && (runsOnce(o.ID) || o.Policy.Cleanup.BeforeCreation)
+		o.exists = runsOnce(o.ID) || o.Policy.Cleanup.BeforeCreation
 		if earlier != nil && earlier.running() && earlier.works() {
 			b.warn(o, "does not run as a failure hook: it may still be running")
 			continue
 		}
-		if runsOnce(o.ID) && o.exists && b.spare(o, operation.CauseRecreate) != "" {
-			o.exists = false
+		if runsOnce(o.ID) && b.spare(o, operation.CauseRecreate) != "" {
+			o.exists = false // a kept Job can only run if it is not there yet
 		}
 		delete(turns, o.ID)
 		o.nodes = []*node{newNode(o, resource.OnFailure)}

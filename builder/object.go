@@ -3,7 +3,9 @@ package builder
 import (
 	"cmp"
 	"errors"
+	"runtime"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -49,17 +51,18 @@ func (b *builder) load() bool {
 	}
 	stored, objects := make([]resource.Resource, len(resources)), make([]object, len(resources))
 	b.objects = make([]*object, len(resources))
-	for i, r := range resources {
-		o := &objects[i]
-		if o.prefix = generatedPrefix(r, b.fromHistory()); o.prefix != "" {
-			o.digest = storedForm(named(r, "")).Digest()
-		}
-		stored[i] = storedForm(r)
-		o.Resource, b.objects[i] = &stored[i], o
-		if o.prefix == "" {
-			o.digest = o.Digest()
-		}
+	// Hashing is most of the cost of a plan, and each object's is its own.
+	var workers sync.WaitGroup
+	count := runtime.GOMAXPROCS(0)
+	for worker := range count {
+		workers.Go(func() {
+			for i := worker * len(resources) / count; i < (worker+1)*len(resources)/count; i++ {
+				stored[i], b.objects[i] = storedForm(resources[i]), &objects[i]
+				objects[i].take(&stored[i], b.fromHistory())
+			}
+		})
 	}
+	workers.Wait()
 	slices.SortFunc(b.objects, func(x, y *object) int {
 		if order := x.givenID().Compare(y.givenID()); order != 0 {
 			return order
@@ -69,36 +72,31 @@ func (b *builder) load() bool {
 	return true
 }
 
+// take makes r the object's manifest. The digest leaves a generated name out.
+func (o *object) take(r *resource.Resource, fromHistory bool) {
+	o.Resource, o.prefix = r, generatedPrefix(*r, fromHistory)
+	if o.prefix != "" {
+		o.digest = named(*r, "").Digest()
+	} else {
+		o.digest = r.Digest()
+	}
+}
+
 func (b *builder) resolve() ([]resource.Resource, bool) {
 	var scopes resource.Scopes
 	if b.in.Snapshot != nil {
 		scopes = b.in.Snapshot.Scopes
 	}
 	set, err := resource.Resolve(b.in.Resources, b.in.Namespace, scopes)
-	if err == nil {
-		b.warnings = append(b.warnings, set.Warnings...)
-		return set.Resources, true
-	}
-	if !b.fromHistory() {
+	// Helm stores repeated objects, and nobody can edit a stored revision: the first counts.
+	if err != nil && !b.fromHistory() {
 		problems := resource.Problems{{Message: err.Error()}}
 		errors.As(err, &problems)
 		b.problems = append(b.problems, problems...)
 		return nil, false
 	}
-	// Helm stores repeated objects, and nobody can edit a stored revision. The
-	// first counts: ordinary resources come before hooks.
-	var resources []resource.Resource
-	seen := map[resource.ID]bool{}
-	for i := range b.in.Resources {
-		one, err := resource.Resolve(b.in.Resources[i:i+1], b.in.Namespace, scopes)
-		if err != nil {
-			b.warn(nil, "left out: %v", err)
-		} else if r := one.Resources[0]; !seen[r.ID] {
-			seen[r.ID] = true
-			resources = append(resources, r)
-		}
-	}
-	return resources, true
+	b.warnings = append(b.warnings, set.Warnings...)
+	return set.Resources, true
 }
 
 // observe names the generated hooks, finds the leftovers, and joins each object

@@ -84,11 +84,14 @@ func Find(objects []*resource.Resource, verb func(object int) string) *Graph {
 			offer(g, i)
 		}
 	}
-	for i, r := range objects {
+	for i := range objects {
 		g.containers(i)
 		if g.pods[i].spec != nil {
 			g.podNeeds(i)
 		}
+	}
+	// Pods come first, because a webhook asks what its backend's pods lack.
+	for i, r := range objects {
 		if need := needs[kindOf(r.ID)]; need != nil {
 			need(g, i)
 		}
