@@ -139,6 +139,8 @@ var badInputs = []struct{ text, at, says string }{
 	{"kind: A\nmetadata: {name: a}\n", ":1:", "apiVersion is missing"},
 	{"apiVersion: a/b/c\nkind: A\nmetadata: {name: a}\n", ":1:", "GROUP/VERSION"},
 	{"apiVersion: v1\nkind: A\nmetadata:\nname: a\n", ":3:", "metadata.name is missing"},
+	{"apiVersion: v1\nkind: configmap\nmetadata: {name: a}\n", ":2:", `must be spelt "ConfigMap"`},
+	{"apiVersion:\u00a0v1\nkind: A\n", ":1:", "U+00A0"},
 	{configMap("123"), ":4:", "must be a string, not a number"},
 	{configMap("../secrets/x"), ":4:", "cannot be an object's name"},
 	{configMap("a-${ENV}"), ":4:", "not substituted"},

@@ -22,6 +22,9 @@ func (o *objectReader) checkContent(policy Policy) {
 			o.fail(o.source("metadata", "labels", key), "label %s: %s", key, yamldoc.TemplateMessage)
 		}
 	}
+	if kind, ok := kinds.Spelling(o.id.GroupKind()); ok {
+		o.fail(o.source("kind"), "kind %q must be spelt %q", o.id.Kind, kind)
+	}
 	_, builtIn := kinds.Namespaced(o.id.GroupKind())
 	if builtIn && o.braces && o.id.Kind != "CustomResourceDefinition" && holdsHelmAction(o.content) {
 		o.warn(o.source(), "a value holds {{ .Values }} or the like and is applied as written; if this is a chart's template, render it first")

@@ -74,6 +74,19 @@ func Namespaced(gk schema.GroupKind) (namespaced, ok bool) {
 	return e.namespaced, ok
 }
 
+// Spelling returns the known kind that gk's differs from only in letter case, if any.
+func Spelling(gk schema.GroupKind) (string, bool) {
+	if _, exact := known[gk]; exact {
+		return "", false
+	}
+	for other := range known {
+		if other.Group == gk.Group && strings.EqualFold(other.Kind, gk.Kind) {
+			return other.Kind, true
+		}
+	}
+	return "", false
+}
+
 // Named reports whether word is the kind, its plural or one of its short
 // names, in any letter case.
 func Named(gk schema.GroupKind, word string) bool {

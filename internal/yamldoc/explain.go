@@ -48,10 +48,15 @@ func (c Chunk) explain(err error, asJSON *Issue) Issue {
 	issue := Issue{Line: c.Line + index}
 	line := lines[index]
 	cause := errorForm.FindStringSubmatch(err.Error())[2]
-	// The parser may stumble only on the line after a template's.
+	// The parser may stumble only on the line after the one at fault.
 	for i := max(index-1, 0); i <= index; i++ {
 		if templateForm.MatchString(lines[i]) || i == index && strings.Contains(line, "{{") && strings.Contains(line, "}}") && asJSON == nil {
 			return templateIssue(c.Line + i)
+		}
+		if _, value, _ := strings.Cut(lines[i], ":"); asJSON == nil {
+			if r, _ := utf8.DecodeRuneInString(value); invisible(r) {
+				return Issue{Line: c.Line + i, Message: invisibleMessage(r)}
+			}
 		}
 	}
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]
