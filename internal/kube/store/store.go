@@ -194,6 +194,10 @@ func (s *Store) sweep(ctx context.Context, key release.Key, stale, inUse []strin
 		}
 	}
 	for _, name := range stale {
+		// A revision that Helm's rollback made names the chunks of the one it copied.
+		if !recordsecret.OwnsChunk(key, name) {
+			continue
+		}
 		if err := s.remove(ctx, key.Namespace, name); err != nil {
 			return err
 		}
