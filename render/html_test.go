@@ -45,6 +45,8 @@ func TestHTMLInChromium(t *testing.T) {
 	page := graph(t, upgrade(), render.GraphOptions{Format: render.HTML})
 	run := func(name, html string, test func(t *testing.T)) {
 		t.Run(name, func(t *testing.T) {
+			outer := b.t
+			defer func() { b.t = outer }()
 			b.t = t
 			b.open(html)
 			test(t)
@@ -54,7 +56,7 @@ func TestHTMLInChromium(t *testing.T) {
 
 	run("click", page, func(*testing.T) {
 		b.drag(apiNode, 0)
-		b.expect(panel+".innerText", "api.yaml:3", "image: api:1", "image: api:2", "planrun.dev/after (edges.yaml:7)", "reads the Secret")
+		b.expect(panel+".innerText", "api.yaml:3", "image: api:1", "image: api:2", "planrun.dev/after\nedges.yaml:7", "reads the Secret")
 		b.drag(`[...`+panel+`.querySelectorAll("button")].find(b => b.textContent == "ConfigMap shop/settings")`, 0)
 		b.expect(panel+".innerText", "workers=8", "implied by a longer path\nmounts the ConfigMap too")
 	})
@@ -97,9 +99,9 @@ func TestHTMLInChromium(t *testing.T) {
 		b.expect("document.activeElement.innerText", "Job shop/migrate", "pre-upgrade")
 	})
 
+	b.call("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": "dark"}}})
 	run("themes", page, func(*testing.T) {
 		const colours = `[getComputedStyle(document.body).backgroundColor, getComputedStyle(document.querySelector("#stage rect")).fill]`
-		b.call("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": "dark"}}})
 		b.expect(colours, "rgb(13, 17, 23),rgb(13, 17, 23)")
 		b.drag(`document.getElementById("theme")`, 0)
 		b.expect(colours, "rgb(255, 255, 255),rgb(255, 255, 255)")

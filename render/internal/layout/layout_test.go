@@ -104,6 +104,19 @@ func TestChainWraps(t *testing.T) {
 	}
 }
 
+func TestWrappingNeverMixesWiresUp(t *testing.T) {
+	// Two chains from one root: on a shared track nobody could tell which goes on where.
+	links := []Link{{From: 0, To: 1}}
+	for i := range 19 {
+		links = append(links, Link{From: i, To: i + 2})
+	}
+	for _, route := range Arrange(boxes(21), links, 800).Routes {
+		if route.Path[0].X > route.Path[len(route.Path)-1].X {
+			t.Errorf("%v was wrapped", links[route.Links[0]])
+		}
+	}
+}
+
 func TestZigzagHasNoCrossing(t *testing.T) {
 	links := []Link{{From: 0, To: 7}, {From: 2, To: 7}, {From: 2, To: 4}, {From: 1, To: 4}, {From: 1, To: 6}, {From: 3, To: 6}, {From: 3, To: 5}}
 	d := Arrange(boxes(8), links, 1200)

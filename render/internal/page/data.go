@@ -29,8 +29,13 @@ type edge struct {
 	From    int         `json:"from"`
 	To      int         `json:"to"`
 	Origin  plan.Origin `json:"origin"`
-	Reasons []string    `json:"reasons"`
+	Reasons []reason    `json:"reasons"`
 	Implied bool        `json:"implied,omitempty"`
+}
+
+type reason struct {
+	Text   string `json:"text"`
+	Source string `json:"source,omitempty"`
 }
 
 func dataOf(g *view.Graph) data {
@@ -42,7 +47,7 @@ func dataOf(g *view.Graph) data {
 		for _, e := range edges {
 			out := edge{From: e.From, To: e.To, Origin: e.Origin, Implied: implied == 1}
 			for _, r := range e.Reasons {
-				out.Reasons = append(out.Reasons, r.String())
+				out.Reasons = append(out.Reasons, reason(r))
 			}
 			d.Edges = append(d.Edges, out)
 		}

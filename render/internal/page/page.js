@@ -42,10 +42,13 @@
     const box = el.getBBox(), w = stage.clientWidth, h = stage.clientHeight;
     if (scale >= 0.6 && box.x >= x && box.y >= y && box.x + box.width <= x + w / scale && box.y + box.height <= y + h / scale) return;
     scale = Math.max(scale, 0.9);
-    x = box.x + box.width / 2;
-    y = box.y + box.height / 2;
-    pan(-w / 2, -h / 2);
+    const centre = (middle, seen, whole) => (seen > whole ? (whole - seen) / 2 : Math.min(Math.max(middle - seen / 2, 0), whole - seen));
+    x = centre(box.x + box.width / 2, w / scale, size.w);
+    y = centre(box.y + box.height / 2, h / scale, size.h);
+    pan(0, 0);
   }
+  const report = document.body.classList.contains("report");
+  if (report) stage.parentNode.style.maxHeight = `${Math.max(380, size.h * Math.min(1.25, stage.clientWidth / size.w))}px`;
   new ResizeObserver(() => (fitted ? fit() : look())).observe(stage);
   fit();
   byId("fit").onclick = fit;
@@ -54,7 +57,7 @@
 
   stage.addEventListener("wheel", (e) => {
     // A report is a long page, and the wheel has to scroll it.
-    if (document.body.classList.contains("report") && !e.ctrlKey && !e.metaKey) return;
+    if (report && !e.ctrlKey && !e.metaKey) return;
     e.preventDefault();
     const box = stage.getBoundingClientRect();
     zoom(Math.exp(-Math.max(-100, Math.min(100, e.deltaY * (e.deltaMode ? 30 : 1))) / 400), e.clientX - box.left, e.clientY - box.top);
@@ -96,7 +99,10 @@
         panel.focus({ preventScroll: true });
       };
       add(item, "span", ` ${e.origin}${e.implied ? ", implied by a longer path" : ""}`, "muted");
-      for (const reason of e.reasons) add(item, "div", reason);
+      for (const reason of e.reasons) {
+        add(item, "div", reason.text);
+        add(item, "small", reason.source, "muted");
+      }
     });
   }
 

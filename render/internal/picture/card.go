@@ -94,6 +94,10 @@ func (a *artist) tagOf(n *view.Node) string {
 func (a *artist) drawCard(c card, r image.Rectangle) scene.Group {
 	n := &a.g.Nodes[c.node]
 	fill, stroke := palette.OfNode(n)
+	if !a.plain && n.Outcome == "" && !n.Barrier() {
+		// Beside outcomes, a red card would read as a failure.
+		fill, stroke = palette.Card, palette.Border
+	}
 	box := scene.Box{Rectangle: r, Radius: 7, Style: scene.Style{Fill: fill, Stroke: stroke, Dashed: c.standIn}}
 	group := scene.Group{Class: "node", Nodes: []int{c.node}, Tooltip: strings.TrimSpace(n.Label() + "\n" + n.Source)}
 	ink := palette.Ink

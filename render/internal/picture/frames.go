@@ -32,7 +32,7 @@ func (a *artist) bandTitle(section int) []scene.Text {
 	if rooms := a.rooms[section]; len(rooms) == 1 {
 		room := a.roomTitle(rooms[0])
 		if note != "" {
-			room[0].Text = note + "  ·  " + room[0].Text
+			room[0].Text = note + " · " + room[0].Text
 		}
 		return append(title, room...)
 	}

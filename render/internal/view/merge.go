@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/operation"
@@ -172,7 +171,7 @@ func (m *merged) describe(changes []plan.Change, operations bool) {
 		}
 		switch {
 		case operations || n.Destructive:
-		case n.Hook != "" && !strings.HasPrefix(n.Verb, "wait"):
+		case n.Hook != "" && n.Verb != "wait":
 			n.Verb = string(plan.HookRun)
 		case n.Change != nil:
 			n.Verb, n.Destructive = redact.Text(string(n.Change.Effect)), n.Change.Effect == plan.Recreated
