@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Finds or installs the programs that the testbed and the linter need. Sourced, not run.
-# A program on PATH wins; the others are kept in $tools.
+# A recent enough program on PATH wins; the others are kept in $tools.
 tools=${TESTBED_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/planrun-testbed}
 tools_source=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 
@@ -23,13 +23,20 @@ programs() { # programs MODE
   esac
 }
 
-# Distributions package an etcd 3.4 that cannot serve streaming lists.
-is_recent() { [[ $1 != etcd || ! $("$2" --version) =~ Version:\ 3\.[0-5]\. ]]; }
+# An old etcd cannot serve streaming lists, Helm 3 has no server-side apply, and kubectl
+# must be within one minor version of the server.
+is_recent() { # is_recent PROGRAM PATH
+  case $1 in
+    etcd) [[ ! $("$2" --version) =~ Version:\ 3\.[0-5]\. ]] ;;
+    helm) [[ $("$2" version --short) != v[23].* ]] ;;
+    kubectl) [[ $(KUBECONFIG=/dev/null "$2" version --client) =~ v1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 33)) ;;
+  esac
+}
 
 locate() { # locate PROGRAM
   local path
   for path in "$(command -v "$1")" "$tools/bin/$1" "$tools/k8s/bin/$1"; do
-    if [[ $path == /* && -x $path ]] && is_recent "$1" "$path"; then
+    if [[ $path == /* && -x $path ]] && { [[ $path == "$tools"/* ]] || is_recent "$1" "$path"; }; then
       echo "$path"
       return
     fi
@@ -74,7 +81,7 @@ install_programs() { # install_programs MODE
     [[ $program == kube* || $program == helm ]] || continue
     locate "$program" >/dev/null && continue
     conda_client >/dev/null ||
-      die "$program is not on PATH, and there is no micromamba, mamba or conda to install it with.
+      die "no recent $program is on PATH, and there is no micromamba, mamba or conda to install it with.
 Install one of those three, or put these on PATH: $(programs "$1" | tr ' ' '\n' | grep -E '^(kube|helm)' | xargs)"
     conda_create "$tools/k8s" "${packages[@]}"
   done
