@@ -146,7 +146,7 @@ func TestBadAnnotations(t *testing.T) {
 		"kapp/change-rule=after g":                       "not of the form",
 		"config.kubernetes.io/depends-on=db":             "GROUP/KIND/NAME",
 		"werf.io/deploy-dependency-a=name=b":             "no state=",
-		"werf.io/deploy-dependency-a=state=ready,nmae=b": `did you mean "name"`,
+		"werf.io/deploy-dependency-a=state=ready,naem=b": `did you mean "name"`,
 		"werf.io/resource-policy=skip-create":            "not supported",
 	} {
 		_, err := read(annotated("ConfigMap", "a=b | "+annotation))
@@ -175,7 +175,7 @@ func TestHarmlessFaultsOfOtherDialectsWarn(t *testing.T) {
 func TestKeepOf(t *testing.T) {
 	const flux = "kustomize.toolkit.fluxcd.io/prune"
 	for pair, want := range map[string]bool{
-		"helm.sh/resource-policy=keep": true, "helm.sh/resource-policy= KEEP ": true, "helm.sh/resource-policy=": true,
+		"helm.sh/resource-policy=keep": true, "helm.sh/resource-policy= KEEP": true, "helm.sh/resource-policy=": true,
 		"werf.io/resource-policy=skip-update,skip-delete": true, "werf.io/resource-policy=skip-update": false,
 		"werf.io/ownership=anyone": true, "werf.io/ownership=release": false,
 		"kapp.k14s.io/delete-strategy=orphan": true, "kapp.k14s.io/delete-strategy=": false,

@@ -82,6 +82,8 @@ func (s *survey) directory(dir string) (string, *types.Kustomization) {
 
 // prepare respells the deprecated fields that have an exact successor, about
 // which kustomize would otherwise write to standard error.
+//
+//nolint:staticcheck // Reading the deprecated field is the point.
 func (s *survey) prepare(name string, k *types.Kustomization) {
 	if len(k.CommonLabels) > 0 {
 		k.Labels = append(k.Labels, types.Label{Pairs: k.CommonLabels, IncludeSelectors: true})
