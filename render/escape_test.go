@@ -123,7 +123,7 @@ func TestMermaidHasOnlyKnownStatements(t *testing.T) {
 	const text = `([\pL\pN ./,-]|: |#\d+;)*`
 	statement := regexp.MustCompile(`^ *(flowchart LR|end|%% ` + text + `|subgraph \w+\["` + text + `"\]|n\d+\("` + text + `<br/>` + text + `"\)|n\d+ (==>|-->) n\d+)\n$`)
 	for line := range strings.Lines(graph(t, awkward(), render.GraphOptions{Format: render.Mermaid})) {
-		if !statement.MatchString(line) {
+		if !statement.MatchString(line) || strings.Contains(line, "#36;#36;") {
 			t.Errorf("unexpected line %q", line)
 		}
 	}

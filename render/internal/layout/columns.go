@@ -10,6 +10,9 @@ import (
 // turn is the room at the side of a row for wires that go on in the next.
 const turn = 26
 
+// shortPart is the most ranks that read better too wide than wrapped.
+const shortPart = 4
+
 // column is where a rank lies. Ranks that do not fit in one row go on in the next.
 type column struct {
 	left, right int
@@ -27,7 +30,9 @@ func (p *part) setColumns(width int) {
 		total += widths[r] + gaps[r]
 	}
 	margin := 0
-	if total > width {
+	if len(p.ranks) <= shortPart {
+		width = total
+	} else if total > width {
 		margin = turn
 	}
 	p.columns = make([]column, len(p.ranks))

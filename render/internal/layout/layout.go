@@ -53,7 +53,7 @@ const (
 	partGapY = 22
 )
 
-// Arrange lays items out. It exceeds width only for what cannot be made narrower.
+// Arrange lays items out. It exceeds width only for what cannot well be wrapped.
 func Arrange(items []Item, links []Link, width int) Drawing {
 	blocks, wires, loose := gather(items, links, width)
 	parts := split(blocks, wires)

@@ -80,6 +80,10 @@ func mermaidText(text string) string {
 		} else {
 			fmt.Fprintf(&b, "#%d;", r)
 		}
+		// Mermaid looks for $$ after it has decoded the entities; a zero-width space parts them.
+		if r == '$' {
+			b.WriteString("#8203;")
+		}
 	}
 	return b.String()
 }

@@ -111,10 +111,10 @@ func (a *artist) evenOutCards() {
 // area with a shape that suits a screen.
 func (a *artist) bestWidth() int {
 	best, lowest := 0, 0
-	for width := 1150; width < 9000; width += width / 12 {
+	for width := 760; width < 9000; width += width / 12 {
 		_, size := a.measure(width)
 		size.Y += top
-		cost := max(size.X, size.Y*3/2, 1150) + 3*int(math.Sqrt(float64(size.X*size.Y)))/2
+		cost := max(size.X, size.Y*16/9, 1150) + 3*int(math.Sqrt(float64(size.X*size.Y)))/2
 		if best == 0 || cost < lowest {
 			best, lowest = width, cost
 		}
