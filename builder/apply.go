@@ -80,9 +80,9 @@ func (b *builder) drifted(o *object) bool {
 // apply brings an ordinary resource to its manifest.
 func (b *builder) apply(n *node) {
 	o := n.object
-	there := o.exists && !(o.observed && o.live.Deleting)
+	there := o.exists && !o.leaving()
 	unchanged := b.trusted && o.intact()
-	replace := o.Policy.Recreate == resource.RecreateAlways && !(b.repeat && unchanged) ||
+	replace := o.Policy.Recreate == resource.RecreateAlways && (!b.repeat || !unchanged) ||
 		o.Policy.Recreate == resource.RecreateOnChange && !o.intact()
 	effect, reason := plan.Updated, ""
 	switch {

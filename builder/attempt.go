@@ -79,6 +79,11 @@ func (b *builder) chooseAttempt() {
 		}
 		b.repeat = same && b.trusted && b.in.Newest.Chart.Placeholder
 	}
+	if b.action == resource.Rollback {
+		// The same command again, after a kill between its last record and its exit.
+		b.repeat = same && b.trusted && strings.HasPrefix(state.Run, string(b.action)+"-") &&
+			(b.target.Revision == newest.Revision || b.in.Newest.Description == rollbackDescription(b.target))
+	}
 	switch {
 	case b.repeat:
 		b.run = state.Run

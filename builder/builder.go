@@ -11,6 +11,7 @@ import (
 
 	"github.com/planrun/planrun/internal/guard"
 	"github.com/planrun/planrun/internal/refs"
+	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -131,7 +132,8 @@ func (b *builder) build() (*plan.Plan, error) {
 		Action: b.action, NewRevision: b.newRevision, AllowDelete: slices.Clone(b.in.AllowDelete), KeepHistory: b.in.KeepHistory,
 		Release: release.Key{Namespace: b.in.Namespace, Name: b.in.Name, Revision: b.revision},
 	}
-	b.ops = slices.Grow(b.ops, 2*(len(b.objects)+len(b.leftovers))+8)
+	// Each object takes about two operations; the rest is room for barriers.
+	b.ops = make([]operation.Operation, 0, (len(b.objects)+len(b.leftovers))*9/4+8)
 	b.layOut()
 	p.FailureHooks = b.failureHooks()
 	b.checkFailureHooks(p)

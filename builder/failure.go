@@ -36,7 +36,7 @@ func Failure(p *plan.Plan, r *plan.Result) *plan.Plan {
 	}
 	for _, t := range turns {
 		supporting := t.event != "" && !runsOnce(t.manifest.ID) && !t.failed()
-		if byID[t.manifest.ID] != nil && t.wantsCleanup(past.failed) && !(busy && supporting) {
+		if byID[t.manifest.ID] != nil && t.wantsCleanup(past.failed) && (!busy || !supporting) {
 			o := &object{Resource: t.manifest, exists: true}
 			b.leftovers, doomed = append(b.leftovers, o), append(doomed, newNode(o, t.event))
 		}

@@ -61,7 +61,7 @@ func (b *builder) reviveSupport(s stage) {
 		}
 		pending = pending || slices.ContainsFunc(l.nodes, func(n *node) bool { return n.event != "" && b.progressOf(n) != succeeded })
 		for _, n := range l.nodes {
-			if pending && !runsOnce(n.ID) && (!n.exists || n.observed && n.live.Deleting) && b.progressOf(n) == succeeded {
+			if pending && !runsOnce(n.ID) && (!n.exists || n.leaving()) && b.progressOf(n) == succeeded {
 				delete(b.hookRuns, hookKey{n.ID, n.event})
 			}
 		}
@@ -88,7 +88,7 @@ func (b *builder) runHook(n *node) {
 	once := runsOnce(n.ID)
 	switch {
 	case !n.exists:
-	case n.observed && n.live.Deleting:
+	case n.leaving():
 		b.deletion(n, operation.CauseRecreate, b.phaseOf(n))
 	case n.Policy.CreateOnly && !once:
 		b.track(n)

@@ -186,7 +186,6 @@ func (b *builder) inferFan(f refs.Fan) {
 
 // wire turns the links into edges: the declared ones last, so that theirs is the reason shown.
 func (b *builder) wire() {
-	b.edges = slices.Grow(b.edges, len(b.links)+len(b.ops))
 	for _, origin := range []plan.Origin{plan.Inferred, plan.Declared} {
 		for i := range b.links {
 			if b.links[i].origin == origin {
@@ -212,7 +211,8 @@ func (b *builder) wireLink(l link) {
 	}
 	v := from.write
 	// A pod that waited for its own claim to be bound might wait for ever.
-	if l.ready && !from.unbound && !(from.mayBeUnbound && (to.object == nil || slices.Contains(from.consumers, to))) {
+	stuck := from.unbound || from.mayBeUnbound && (to.object == nil || slices.Contains(from.consumers, to))
+	if l.ready && !stuck {
 		v = from.ready
 	}
 	if from.movedFor != nil && (to.object == nil || to.start < from.level) {

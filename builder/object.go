@@ -170,6 +170,9 @@ func (o *object) intact() bool {
 		o.entry.Digest == o.digest && o.entry.UID == o.live.UID && o.entry.Fields == o.live.Fields
 }
 
+// leaving reports whether the object is, at this point of the plan, being deleted by someone else.
+func (o *object) leaving() bool { return o.observed && o.live.Deleting }
+
 func (o *object) runsOnDelete() bool {
 	return slices.Contains(o.Policy.Hooks, resource.PreDelete) || slices.Contains(o.Policy.Hooks, resource.PostDelete)
 }

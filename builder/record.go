@@ -37,11 +37,18 @@ func (b *builder) record(key release.Key) (*release.Record, error) {
 	case resource.Upgrade:
 		r.Description = "Upgrade"
 	case resource.Rollback:
-		r.Description = fmt.Sprintf("Rollback to %d", b.target.Revision)
+		// A killed rollback is its own target, and already names the real one.
+		if b.target.Revision != key.Revision {
+			r.Description = rollbackDescription(b.target)
+		}
 	case resource.Uninstall:
 		r.Description, r.Deleted = "Uninstall", b.in.Now
 	}
 	return r, nil
+}
+
+func rollbackDescription(target *release.Record) string {
+	return fmt.Sprintf("Rollback to %d", target.Revision)
 }
 
 // fill makes r a revision that is not stored yet, with the wanted resources.

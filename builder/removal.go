@@ -25,7 +25,7 @@ type removal struct {
 // on its way out already is only waited for.
 func (b *builder) deletion(n *node, cause operation.Cause, phase operation.Phase) {
 	for _, kind := range []operation.Kind{operation.Delete, operation.TrackAbsence} {
-		if kind == operation.Delete && n.observed && n.live.Deleting {
+		if kind == operation.Delete && n.leaving() {
 			continue
 		}
 		op := n.operation(kind, n.event, phase)

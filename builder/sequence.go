@@ -168,6 +168,7 @@ func (b *builder) layOut() {
 		b.frame(nil, nil, false)
 		return
 	}
+	b.edges = make([]edge, 0, 2*cap(b.ops))
 	settling := b.unsettled()
 	b.findLinks()
 	b.checkKinds()
