@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -51,23 +49,11 @@ func query[T any](a *app, cmd *cobra.Command, ask func(context.Context, *deploy.
 	return answer, err
 }
 
-// explainUnreachable replaces the chain of calls that happened to be first to
-// miss the cluster with the one fact that matters. A run's report stays whole.
-func explainUnreachable(err error, host string) error {
-	var run *deploy.RunError
-	var request *url.Error
-	switch {
-	case host == "" || errors.As(err, &run) || errors.Is(err, deploy.ErrInvalid):
-		return err
-	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("the cluster at %s does not accept these credentials", host)
-	case !errors.As(err, &request):
+// explainUnauthorized replaces the chain of calls that happened to be refused
+// first with the one fact that matters. A run's report stays whole.
+func explainUnauthorized(err error, host string) error {
+	if _, ran := errors.AsType[*deploy.RunError](err); ran || !apierrors.IsUnauthorized(err) {
 		return err
 	}
-	cause := request.Err
-	var socket *net.OpError
-	if errors.As(cause, &socket) && socket.Op != "proxyconnect" {
-		cause = socket.Err
-	}
-	return fmt.Errorf("cannot reach the cluster at %s: %w", host, cause)
+	return fmt.Errorf("the cluster at %s does not accept these credentials", host)
 }

@@ -62,7 +62,7 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 	if err != nil && code == exitInterrupted && a.result == nil {
 		err = errors.New("interrupted")
 	}
-	err = explainUnreachable(err, a.host)
+	err = explainUnauthorized(err, a.host)
 	a.showWarnings()
 	if err != nil && code != exitChanges {
 		a.say(errorText(err))
@@ -91,7 +91,8 @@ func errorText(err error) string {
 		}
 	}
 	for i, message := range messages {
-		messages[i] = "error: " + strings.Join(text.Lines(message), "\n  ")
+		indented := strings.Join(text.Lines(message), "\n  ")
+		messages[i] = "error: " + strings.ReplaceAll(indented, "\n  \n", "\n\n")
 	}
 	return strings.Join(messages, "\n")
 }

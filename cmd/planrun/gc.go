@@ -8,9 +8,10 @@ import (
 )
 
 // gcHeadroom is the least that the heap may grow between two collections. The
-// runtime starts at 4 MiB, and would collect dozens of times in a one-second
+// runtime starts at 4 MiB, and would collect a dozen times in a one-second
 // deploy. A fixed high GOGC is no cure: it multiplies a large release's memory.
-const gcHeadroom = 24 << 20
+// At 24 MiB, a release of 1,000 objects already peaks near 100 MiB.
+const gcHeadroom = 12 << 20
 
 func tuneGC() {
 	if os.Getenv("GOGC") == "" {

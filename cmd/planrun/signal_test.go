@@ -23,6 +23,7 @@ apiVersion: batch/v1
 kind: Job
 metadata: {name: ` + name + `, annotations: {` + annotations + `}}
 spec:
+  backoffLimit: 0
   template:
     metadata: {annotations: {` + podAnnotations + `}}
     spec: {restartPolicy: Never, containers: [{name: main, image: example.test/job}]}
@@ -111,11 +112,11 @@ func TestFirstSignalCleansUp(t *testing.T) {
 func TestSecondSignalExitsAtOnce(t *testing.T) {
 	t.Parallel()
 	c := testbed.Shared(t)
-	p := startApply(t, c, c.Namespace(t), job("stuck", "", "testbed/outcome: hang")+
+	p := startApply(t, c, c.Namespace(t), job("broken", "", "testbed/outcome: fail")+
 		job("alarm", "argocd.argoproj.io/hook: SyncFail", "testbed/outcome: hang"))
-	p.await("/stuck")
-	p.signal(os.Interrupt)
 	p.await("/alarm")
+	p.signal(os.Interrupt)
+	p.await("running cleanup")
 	time.Sleep(100 * time.Millisecond) // so that it is not taken for a copy of the first
 	p.signal(os.Interrupt)
 	for p.lines.Scan() {

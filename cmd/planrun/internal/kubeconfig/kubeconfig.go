@@ -33,6 +33,7 @@ func Add(set *pflag.FlagSet) *Flags {
 	*f.kubectl.CacheDir = ""
 	f.kubectl.AddFlags(set)
 	set.Lookup("cache-dir").Usage = "Accepted as in kubectl; planrun keeps no cache"
+	set.Lookup("request-timeout").Usage = "Accepted as in kubectl; planrun times and retries its requests itself, within --timeout"
 	set.Lookup("kubeconfig").Usage = "Path of the kubeconfig file"
 	namespace := set.Lookup("namespace")
 	namespace.Usage = "Namespace of the release (default: the context's)"
@@ -116,10 +117,11 @@ func (f *Flags) inCluster() (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("no kubeconfig, and the pod's service account cannot be used: %w", err)
 	}
-	return config, f.override(config)
+	f.override(config)
+	return config, nil
 }
 
-func (f *Flags) override(config *rest.Config) (err error) {
+func (f *Flags) override(config *rest.Config) {
 	k := f.kubectl
 	if *k.BearerToken != "" {
 		config.BearerToken, config.BearerTokenFile = *k.BearerToken, ""
@@ -135,8 +137,6 @@ func (f *Flags) override(config *rest.Config) (err error) {
 			config.Impersonate.Extra[key] = append(config.Impersonate.Extra[key], value)
 		}
 	}
-	config.Timeout, err = clientcmd.ParseTimeout(*k.Timeout)
-	return err
 }
 
 func choices(names []string) string {
