@@ -51,6 +51,8 @@ type node struct {
 	stage stage
 	// level is where the node belongs. It starts at an earlier one if it was moved for another.
 	level, start int
+	// end is the level that ends with it: its own, or for an unweighted node the stage's last.
+	end int
 	movedFor     *node
 
 	// needs, fans and essentials are what a hook pulls ahead; anything pulls its essentials.
@@ -118,6 +120,22 @@ func (b *builder) schedule() {
 		nodes = append(nodes, o.nodes...)
 	}
 	b.levels = levelsOf(nodes, true)
+	b.spanStages(nodes)
+}
+
+// spanStages frees each unweighted node from the levels of its stage.
+func (b *builder) spanStages(nodes []*node) {
+	var first, last [stageFailure + 1]int
+	for i, l := range b.levels {
+		if last[l.stage] = i; i == 0 || b.levels[i-1].stage != l.stage {
+			first[l.stage] = i
+		}
+	}
+	for _, n := range nodes {
+		if n.Policy.Unweighted {
+			n.start, n.end = first[n.stage], last[n.stage]
+		}
+	}
 }
 
 // ordinary reports whether the object belongs to this run's main phase.
@@ -170,7 +188,7 @@ func levelsOf(nodes []*node, oneByOne bool) []*level {
 	})
 	for i, l := range levels {
 		for _, n := range l.nodes {
-			n.level, n.start = i, i
+			n.level, n.start, n.end = i, i, i
 		}
 	}
 	return levels

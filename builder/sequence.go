@@ -110,15 +110,19 @@ func (b *builder) enclose(n *node) {
 		w.source = n.Source
 	}
 	b.connect(start.gate, n.first, hard, w)
-	if n.done != none {
+	switch {
+	case n.done == none:
+	case n.end != n.level:
+		b.levels[n.end].late = append(b.levels[n.end].late, n.done)
+	default:
 		b.open = append(b.open, n.done)
-		b.chained = b.chained || n.first != none && n.movedFor == nil
+		b.chained = b.chained || n.first != none && n.start == n.level
 	}
 	if n.ready != n.done {
 		// The claim may bind only once it is mounted, so it ends with its last consumer.
-		end := n.level
+		end := n.end
 		for _, consumer := range n.consumers {
-			end = max(end, consumer.level)
+			end = max(end, consumer.end)
 		}
 		b.levels[end].late = append(b.levels[end].late, n.ready)
 	}
