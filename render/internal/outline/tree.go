@@ -56,14 +56,14 @@ func Tree(g *view.Graph, paint term.Painter) string {
 			t.waits[e.To] = append(t.waits[e.To], e)
 		}
 	}
-	fmt.Fprintf(t, "%s: %s\n", t.Paint(term.Bold, g.Title), g.Summary)
+	fmt.Fprintf(&t.Builder, "%s: %s\n", t.Paint(term.Bold, g.Title), g.Summary)
 	follows := g.Follows()
 	for s, all := range clusters(g) {
 		notes := []string{g.Sections[s].Note}
 		if follows[s] {
 			notes = append(notes, "after "+g.Sections[s-1].Name)
 		}
-		fmt.Fprintf(t, "\n%s%s\n", t.Paint(term.Bold, g.Sections[s].Name), t.aside(notes...))
+		fmt.Fprintf(&t.Builder, "\n%s%s\n", t.Paint(term.Bold, g.Sections[s].Name), t.aside(notes...))
 		t.section(all)
 	}
 	return t.String()
@@ -80,7 +80,7 @@ func (t *tree) section(all []cluster) {
 	}
 	for i, c := range all {
 		branch, indent := branches("", i == len(all)-1)
-		fmt.Fprintf(t, "%s%s%s\n", branch, t.Paint(term.Cyan, "namespace "+c.namespace), t.aside(t.foldNamespace(c)))
+		fmt.Fprintf(&t.Builder, "%s%s%s\n", branch, t.Paint(term.Cyan, "namespace "+c.namespace), t.aside(t.foldNamespace(c)))
 		for j, n := range c.nodes {
 			t.node(n, indent, j == len(c.nodes)-1)
 		}
@@ -108,7 +108,7 @@ func (t *tree) node(i int, indent string, last bool) {
 	if n.Focused {
 		name = t.Paint(term.Bold, name+" *")
 	}
-	fmt.Fprintf(t, "%s%s  %s\n", branch, name, t.Paint(styleOf(n), "["+status+"]"))
+	fmt.Fprintf(&t.Builder, "%s%s  %s\n", branch, name, t.Paint(styleOf(n), "["+status+"]"))
 	for j, e := range t.waits[i] {
 		t.edge(e, indent, j == len(t.waits[i])-1)
 	}
