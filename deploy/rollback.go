@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/internal/history"
+	"github.com/planrun/planrun/internal/kube/lock"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -30,7 +33,7 @@ func (s *session) rollbackPlanner(revision int, spare map[resource.ID]bool) plan
 		if err != nil {
 			return v, err
 		}
-		key, err := s.rollbackTarget(v.history, revision)
+		key, err := s.rollbackTarget(ctx, v, revision)
 		if err != nil {
 			return v, err
 		}
@@ -58,11 +61,21 @@ func (s *session) rollbackPlanner(revision int, spare map[resource.ID]bool) plan
 		if v.plan, err = builder.Rollback(in, target); err != nil {
 			return v, pendingIsLocked(err)
 		}
+		for i, change := range v.plan.Changes {
+			if change.Effect == plan.Kept && spare[change.Resource] {
+				v.plan.Changes[i].Reason = "it was there before the deploy that failed"
+			}
+		}
+		if revision == 0 && !v.plan.NewRevision && target.Status == release.Deployed {
+			v.plan.Warnings = append(v.plan.Warnings, fmt.Sprintf(
+				"revision %d is a rollback whose run did not end; it is finished instead of being rolled back", key.Revision))
+		}
 		return v, s.checkVersions(ctx, v)
 	}
 }
 
-func (s *session) rollbackTarget(all []release.Summary, revision int) (release.Key, error) {
+func (s *session) rollbackTarget(ctx context.Context, v *survey, revision int) (release.Key, error) {
+	all := v.history
 	newest, exists := lo.Last(all)
 	switch {
 	case !exists:
@@ -77,17 +90,40 @@ func (s *session) rollbackTarget(all []release.Summary, revision int) (release.K
 		// The first is a rollback that was killed, and holds its target's manifests.
 		return newest.Key, nil
 	}
+	if unfinished, err := s.unfinishedRollback(ctx, v, newest); unfinished || err != nil {
+		return newest.Key, err
+	}
 	if good, ok := history.LastGood(all[:len(all)-1]); ok {
 		return good.Key, nil
 	}
 	return release.Key{}, resource.Problems{{Message: fmt.Sprintf("release %s has no good revision before revision %d to roll back to", s.rel.Name, newest.Revision)}}
 }
 
+// unfinishedRollback reports whether the newest revision is a rollback that was
+// interrupted, or killed in its last moments. The revision before it is then the
+// very one that the user is trying to leave.
+func (s *session) unfinishedRollback(ctx context.Context, v *survey, newest release.Summary) (bool, error) {
+	// A run notes its revision on the lock as its last act.
+	noted := lock.Revisions(v.lease)
+	unnoted := lock.Holder(v.lease) != "" && len(noted) > 0 && slices.Max(noted) < newest.Revision
+	twoDeployed := lo.CountBy(v.history, func(r release.Summary) bool { return r.Status == release.Deployed }) > 1
+	killed := newest.Status == release.Deployed && (unnoted || twoDeployed)
+	if !killed && newest.Status != release.Failed {
+		return false, nil
+	}
+	if err := s.readRecords(ctx, v); err != nil {
+		return false, err
+	}
+	state := v.records[0].State
+	return state != nil && strings.HasPrefix(state.Run, string(resource.Rollback)+"-") && (killed || state.Interrupted), nil
+}
+
 // undo follows a failed deploy, under the same lock. What the deploy adopted was
-// there before it, and so outlasts it.
+// there before it, and so outlasts it. An earlier attempt that failed or was
+// killed may have done the adopting, so all that the deploy found in place counts.
 func (s *session) undo(ctx context.Context, failed *plan.Plan) (*Result, error) {
 	adopted := lo.FilterSliceToMap(failed.Changes, func(c plan.Change) (resource.ID, bool, bool) {
-		return c.Resource, true, c.Effect == plan.Adopted
+		return c.Resource, true, c.Effect == plan.Adopted || (s.opts.Adopt && (c.Effect == plan.Updated || c.Effect == plan.Unchanged))
 	})
 	good, exists := history.LastGood(s.revisions)
 	if !exists && s.opts.Adopt {
