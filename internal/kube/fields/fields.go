@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,6 +31,11 @@ func Hash(entries []metav1.ManagedFieldsEntry, manager string, leftAlone []field
 	}
 	// Encoded again, since JSON and protobuf replies order the keys differently.
 	canonical, _ := json.Marshal(owned)
+	// A field that is no longer left to others, as when an autoscaler goes, is theirs
+	// still: the set is as it was, and yet the object needs a write.
+	if len(leftAlone) > 0 {
+		canonical = strconv.AppendInt(canonical, int64(len(leftAlone)), 10)
+	}
 	// The time tells of somebody else applying under the same manager's name.
 	if entry.Time != nil {
 		canonical = entry.Time.UTC().AppendFormat(canonical, time.RFC3339)

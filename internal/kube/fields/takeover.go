@@ -1,10 +1,13 @@
 package fields
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
@@ -18,7 +21,7 @@ func predecessor(entry metav1.ManagedFieldsEntry, manager string, adopting bool)
 	}
 	switch entry.Manager {
 	case manager:
-		return entry.Operation == metav1.ManagedFieldsOperationUpdate
+		return entry.Operation == metav1.ManagedFieldsOperationUpdate || withoutStringData(entry) != nil
 	case "helm":
 		return true
 	case "kubectl-client-side-apply", "kapp", "argocd-controller", "argocd-application-controller", "kustomize-controller":
@@ -27,6 +30,23 @@ func predecessor(entry metav1.ManagedFieldsEntry, manager string, adopting bool)
 		return adopting && entry.Operation == metav1.ManagedFieldsOperationApply
 	}
 	return false
+}
+
+// withoutStringData gives an entry's fields with a Secret's stringData moved to
+// data, or nil if it has none. Whoever applies stringData owns its keys there,
+// where nothing is stored, so no later apply would remove them from data.
+func withoutStringData(entry metav1.ManagedFieldsEntry) *metav1.FieldsV1 {
+	if entry.APIVersion != "v1" || entry.FieldsV1 == nil || !strings.Contains(entry.FieldsV1.GetRawString(), `"f:stringData"`) {
+		return nil
+	}
+	var owned Set
+	if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil || owned["f:stringData"] == nil {
+		return nil
+	}
+	owned["f:data"] = lo.Assign(owned["f:data"], owned["f:stringData"])
+	delete(owned, "f:stringData")
+	raw, _ := json.Marshal(owned)
+	return metav1.NewFieldsV1(string(raw))
 }
 
 // HasPredecessor reports whether an earlier deploy tool owns fields of the
@@ -45,6 +65,7 @@ func TakeOver(object *metav1.PartialObjectMetadata, manager string, adopting boo
 			// csaupgrade merges one Update entry for each name, so each gets a name of its own.
 			name := fmt.Sprintf("predecessor-%d", i)
 			object.ManagedFields[i].Manager, object.ManagedFields[i].Operation = name, metav1.ManagedFieldsOperationUpdate
+			object.ManagedFields[i].FieldsV1 = cmp.Or(withoutStringData(entry), entry.FieldsV1)
 			names.Insert(name)
 		}
 	}
