@@ -53,12 +53,18 @@ func (s *Store) probe(ctx context.Context, namespace, name string) ([]api.Meta, 
 	}
 	noted := lock.Revisions(lease)
 	heads, err := s.metadata(namespace).Each(ctx, secretNames(noted))
-	for next := lo.Max(noted) + 1; err == nil; next += probeSpan {
-		var later map[string]api.Meta
-		if later, err = s.metadata(namespace).Each(ctx, secretNames(lo.RangeFrom(next, probeSpan))); len(later) == 0 {
-			break
+	probeFrom := func(next int) {
+		for ; err == nil; next += probeSpan {
+			var later map[string]api.Meta
+			if later, err = s.metadata(namespace).Each(ctx, secretNames(lo.RangeFrom(next, probeSpan))); len(later) == 0 {
+				break
+			}
+			maps.Copy(heads, later)
 		}
-		maps.Copy(heads, later)
+	}
+	// Helm's uninstall leaves the Lease, whose note is then about an earlier history.
+	if probeFrom(lo.Max(noted) + 1); len(heads) == 0 && len(noted) > 0 {
+		probeFrom(1)
 	}
 	return slices.Collect(maps.Values(heads)), err
 }
