@@ -40,6 +40,10 @@ func (o *Observation) LeftAlone(r *resource.Resource) []fieldpath.Path {
 	for _, text := range r.Policy.IgnorePaths {
 		// The loader has refused any path that does not parse.
 		if path, err := fieldpath.Parse(text); err == nil {
+			// A Secret's stringData is sent, and stored, as data.
+			if r.ID.GroupKind() == api.SecretKind.GroupKind() && len(path) > 0 && path[0] == field("stringData") {
+				path[0] = field("data")
+			}
 			paths = append(paths, path)
 		}
 	}
