@@ -2,11 +2,7 @@ package invariant
 
 import (
 	"context"
-	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -69,29 +65,23 @@ const excused = "excused"
 // Watch starts to record. When the test ends, it fails the test for each breach.
 func Watch(t testing.TB, c *testbed.Cluster, namespace, release string) *Checker {
 	t.Helper()
-	url, err := os.ReadFile(filepath.Join(c.Dir, "etcd-url"))
+	return Follow(t, c).Watch(t, namespace, release)
+}
+
+// Watch is the function [Watch], on this feed.
+func (f *Feed) Watch(t testing.TB, namespace, release string) *Checker {
+	t.Helper()
+	r, err := f.join(t.Context(), namespace)
+	t.Cleanup(func() { f.leave(r) })
 	if err != nil {
-		t.Fatal(err)
-	}
-	client := &http.Client{Transport: &http.Transport{}}
-	r := &recorder{
-		etcd: etcd{url: strings.TrimSpace(string(url)), client: client}, namespace: namespace,
-		names: map[string]bool{namespace: true}, objects: map[string]*object{},
-	}
-	if err := r.load(t.Context()); err != nil {
 		t.Fatalf("start the invariant checker: %v", err)
 	}
-	check := &Checker{t: t, release: release, recorder: r, start: r.seen, reported: map[Breach]bool{}}
-	ctx, stop := context.WithCancel(context.Background())
-	var following sync.WaitGroup
-	following.Go(func() { r.follow(ctx, check.start) })
+	check := &Checker{t: t, release: release, recorder: r, reported: map[Breach]bool{}}
+	check.start = check.now()
 	t.Cleanup(func() {
 		for _, breach := range check.Breaches() {
 			t.Errorf("invariant broken: %s", breach)
 		}
-		stop()
-		following.Wait()
-		client.CloseIdleConnections()
 	})
 	return check
 }

@@ -51,28 +51,33 @@ func (r *recorder) record(e event) {
 	o.versions = append(o.versions, v)
 }
 
-func (r *recorder) follow(ctx context.Context, after int64) {
-	err := r.etcd.follow(ctx, after, func(events []event) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		for _, e := range events {
-			if r.concerns(e.KV) {
-				r.record(e)
-			}
-			r.seen = e.KV.Revision
+// take records those of the events, whole revisions, that are new to it.
+func (r *recorder) take(events []event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	known := r.seen
+	for _, e := range events {
+		if e.KV.Revision <= known {
+			continue
 		}
-	})
+		if r.concerns(e.KV) {
+			r.record(e)
+		}
+		r.seen = e.KV.Revision
+	}
+}
+
+func (r *recorder) blind(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.err = err
 }
 
-// load reads the present state of what concerns the recorder and is not known yet.
-// With no revision seen so far, it starts from the newest.
+// load makes these objects concern the recorder.
 func (r *recorder) load(ctx context.Context, ids ...resource.ID) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	fresh := r.seen == 0
+	fresh := false
 	for _, id := range ids {
 		if id.Namespace != r.namespace && !r.names[id.Name] {
 			r.names[id.Name], fresh = true, true
@@ -81,6 +86,12 @@ func (r *recorder) load(ctx context.Context, ids ...resource.ID) error {
 	if !fresh {
 		return nil
 	}
+	return r.read(ctx)
+}
+
+// read fetches the present state of what concerns the recorder and is not known yet.
+// With no revision seen so far, it starts from the newest. The caller holds mu.
+func (r *recorder) read(ctx context.Context) error {
 	all := everyKey()
 	all.KeysOnly, all.Revision = true, r.seen
 	keys, newest, err := r.etcd.read(ctx, all)
