@@ -93,6 +93,11 @@ func (b *builder) chooseAttempt() {
 		b.resumed = state != nil && newest.Status == release.Uninstalling && !b.in.RerunHooks
 	case same && newest.Status == pendingStatus[b.action]:
 		b.resumed = true
+		// The run was killed before it could mark the revision failed, and no hook runs twice for one.
+		if slices.ContainsFunc(state.HookRuns, func(run release.HookRun) bool { return run.Phase == release.HookFailed }) {
+			b.newRevision = true
+			b.revision++
+		}
 	default:
 		b.newRevision = true
 		b.revision++

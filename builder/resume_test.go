@@ -1,6 +1,7 @@
 package builder_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/planrun/planrun/operation"
@@ -42,8 +43,12 @@ func TestResume(t *testing.T) {
 				if interrupted {
 					w.newest().Status, w.newest().State.Interrupted, revision = release.Failed, true, 2
 				}
+				// A hook runs once for each revision.
+				if slices.ContainsFunc(w.newest().State.HookRuns, func(run release.HookRun) bool { return run.Phase == release.HookFailed }) {
+					revision = 2
+				}
 				p := w.deploy(app)
-				is(t, p, resource.Install, revision, interrupted)
+				is(t, p, resource.Install, revision, revision == 2)
 				same(t, labels(p, operation.Create, operation.Update, operation.Delete, operation.TrackReadiness), tt.want)
 				warned(t, p, tt.warning)
 				if p.Record.State.Run != killed.Record.State.Run {
