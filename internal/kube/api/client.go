@@ -96,6 +96,8 @@ type Client struct {
 	reached atomic.Bool
 	// outage is when a connection last failed, in Unix nanoseconds.
 	outage atomic.Int64
+	// rejected is since when every attempt has ended with a 401, likewise; 0 if the last did not.
+	rejected atomic.Int64
 }
 
 // NewClient starts a run's use of the cluster. The run's name goes into the user

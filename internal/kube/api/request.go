@@ -157,6 +157,11 @@ func (c *Client) attemptContext(ctx context.Context, graceful bool) (context.Con
 
 // account notes what an attempt says about the server's health.
 func (c *Client) account(attempt context.Context, err error) error {
+	if !apierrors.IsUnauthorized(err) {
+		c.rejected.Store(0)
+	} else {
+		c.rejected.CompareAndSwap(0, time.Now().UnixNano())
+	}
 	var status apierrors.APIStatus
 	switch {
 	case err == nil:

@@ -111,10 +111,15 @@ func (c *Client) Passing(err error, age time.Duration) bool {
 		// The server answers 500 to these too, and they are the manifest's fault.
 		return !containsAny(text, "failed to create typed", "request is too large", "larger than max", ".metadata.managedFields")
 	case http.StatusUnauthorized:
+		// The time for which it failed in other ways does not count.
+		if since := c.rejected.Load(); since == 0 {
+			age = 0
+		} else {
+			age = min(age, time.Since(time.Unix(0, since)))
+		}
 		return age < firstContactPatience || (c.reached.Load() && age < tokenPatience)
 	case http.StatusForbidden:
-		return strings.Contains(text, "not yet ready to handle request") ||
-			(age < restartPatience && time.Since(time.Unix(0, c.outage.Load())) < restartPatience)
+		return strings.Contains(text, "not yet ready to handle request") || time.Since(time.Unix(0, c.outage.Load())) < restartPatience
 	}
 	return false
 }
