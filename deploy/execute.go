@@ -16,6 +16,7 @@ import (
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
 )
 
 // mostDiagnostics bounds the memory of a run in which everything fails.
@@ -48,6 +49,8 @@ func (s *session) execute(ctx context.Context, v *survey, role string) (*Result,
 		ledger.SetFailure(failure.summary(), !errors.Is(failure, ErrFailed))
 		s.cleanUp(ctx, run, result, failure)
 		err = failure
+	} else if s.lock != nil && s.lock.Abandoned && !p.HasChanges() && p.Action != resource.Uninstall {
+		ledger.Trim(ctx)
 	}
 
 	s.revisions = ledger.Revisions()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/lock"
+	"github.com/planrun/planrun/internal/kube/store"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
@@ -128,9 +129,27 @@ func (s *session) unlock(ctx context.Context) {
 	if s.lock == nil {
 		return
 	}
+	s.sweepChunks(ctx)
 	err := s.lock.Release(ctx, lo.Map(s.revisions, func(r release.Summary, _ int) int { return r.Revision }))
 	if err != nil {
 		s.events.Warning(fmt.Sprintf("%v; it expires by itself within %s", err, s.opts.LockDuration))
+	}
+}
+
+// sweepChunks deletes what is left of split records by a killed run, or by a write
+// of this one that failed. Other runs make no request for it.
+func (s *session) sweepChunks(ctx context.Context) {
+	secrets, ok := s.store.(*store.Store)
+	if !ok || s.lockLost.Err() != nil || !s.lock.Abandoned && !secrets.Untidy() {
+		return
+	}
+	s.lock.Abandoned = false
+	ctx, unhook := s.whileLocked(context.WithoutCancel(ctx))
+	defer unhook()
+	ctx, cancel := context.WithTimeoutCause(ctx, s.opts.CleanupTimeout, timeout(s.opts.CleanupTimeout))
+	defer cancel()
+	if err := secrets.Tidy(ctx, s.rel.Namespace, s.rel.Name); err != nil {
+		s.events.Warning("chunks of earlier records were not tidied up: " + err.Error())
 	}
 }
 

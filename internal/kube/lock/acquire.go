@@ -48,15 +48,18 @@ func Acquire(ctx context.Context, client *api.Client, opts Options) (*Lock, erro
 	deadline := time.Now().Add(opts.Patience)
 	var watched expiry
 	var backoff api.Backoff
-	announced := ""
+	announced, abandoned := "", false
 	for lease := opts.Seen; ; {
 		holder := Holder(lease)
 		var err error
 		if holder == "" || holder == opts.Holder || watched.passed(lease) {
+			abandoned = abandoned || (holder != "" && holder != opts.Holder)
 			sent := time.Now()
 			var taken *coordinationv1.Lease
 			if taken, err = l.take(ctx, lease, opts); err == nil {
-				return hold(ctx, l, opts, taken, sent), nil
+				lock := hold(ctx, l, opts, taken, sent)
+				lock.Abandoned = abandoned
+				return lock, nil
 			}
 			raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (lease != nil && apierrors.IsNotFound(err))
 			if !raced && !client.Passing(err, backoff.Age()) {

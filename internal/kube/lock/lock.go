@@ -22,6 +22,9 @@ var ErrLocked = errors.New("release is locked")
 
 // Lock is a held lock. It is renewed until [Lock.Release].
 type Lock struct {
+	// Abandoned is set if the holder before never gave the lock up, and so may have left work half done.
+	Abandoned bool
+
 	leases
 	holder   string
 	duration time.Duration
@@ -79,7 +82,9 @@ func (l *Lock) keep(ctx context.Context) {
 			return
 		}
 		if pause = l.duration / 5; err != nil {
-			pause = l.duration / 30
+			// The server's Retry-After counts, as far as the lease can afford it.
+			seconds, _ := apierrors.SuggestsClientDelay(err)
+			pause = min(pause, max(l.duration/30, time.Duration(seconds)*time.Second))
 		}
 	}
 }
@@ -137,7 +142,7 @@ func (l *Lock) Release(ctx context.Context, revisions []int) error {
 	// Past the lease's duration it has released itself.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(l.duration, releaseTimeout))
 	defer cancel()
-	for {
+	for backoff := (api.Backoff{}); ; {
 		err := l.change(ctx, releaseTimeout, func(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
 			if len(revisions) == 0 {
 				return lease, l.remove(ctx, lease)
@@ -147,7 +152,7 @@ func (l *Lock) Release(ctx context.Context, revisions []int) error {
 		if err == nil || errors.Is(err, ErrLocked) {
 			return nil
 		}
-		if api.Denied(err) || api.Sleep(ctx, pollInterval/2) != nil {
+		if api.Denied(err) || api.Sleep(ctx, backoff.Next(err)) != nil {
 			return fmt.Errorf("release the lock: %w", err)
 		}
 	}

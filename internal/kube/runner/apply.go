@@ -10,7 +10,9 @@ import (
 
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/fields"
+	"github.com/planrun/planrun/internal/kube/watch"
 	"github.com/planrun/planrun/internal/kube/write"
+	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/internal/track"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/release"
@@ -40,7 +42,7 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 		}
 	}
 
-	live, err := r.send(ctx, target)
+	live, err := r.send(ctx, op, target)
 	switch {
 	case write.Immutable(err) && op.Manifest.Policy.Recreate != "" && target.Exists:
 		return r.replace(ctx, op, err)
@@ -78,7 +80,7 @@ func (r *Runner) writable(ctx context.Context, op operation.Operation) (write.Ob
 
 // send applies the object. One that is ready by existing needs only its metadata
 // back; any other is watched from before the write, and the reply is its first state.
-func (r *Runner) send(ctx context.Context, target write.Object) (metav1.Object, error) {
+func (r *Runner) send(ctx context.Context, op operation.Operation, target write.Object) (metav1.Object, error) {
 	if !r.stage.awaited[target.ID] {
 		return api.Metadata().Decode(r.writer.Apply(ctx, target, api.Metadata().Accept(), false))
 	}
@@ -91,12 +93,28 @@ func (r *Runner) send(ctx context.Context, target write.Object) (metav1.Object, 
 		// Its pods may come and go within moments, and they are the evidence.
 		// The wait reports it if they cannot be watched.
 		_ = r.stage.children[target.ID].Open(ctx)
+		if started := r.startedAlready(op, cell, target.HookRun); started != nil {
+			return started, nil
+		}
 	}
 	live, err := api.Whole().Decode(r.writer.Apply(ctx, target, api.Whole().Accept(), false))
 	if err == nil {
 		cell.Offer(live)
 	}
 	return live, err
+}
+
+// startedAlready finds the hook that an earlier attempt made, although its reply was
+// lost. It may have ended and expired since, and another apply would run it again.
+func (r *Runner) startedAlready(op operation.Operation, cell *watch.Cell, hookRun string) api.Object {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if hookRun == "" || r.backoffs[op.ID] == nil {
+		return nil
+	}
+	return cell.Find(func(o api.Object) bool {
+		return o.GetAnnotations()[marks.HookRun] == hookRun && o.GetUID() != op.UID && !r.deleted[o.GetUID()]
+	})
 }
 
 // replace deletes an object whose update changes an immutable field, so that the

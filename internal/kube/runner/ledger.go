@@ -85,7 +85,7 @@ func (l *Ledger) begin(ctx context.Context, status release.Status) error {
 		return err
 	}
 	l.begun = true
-	return l.demote(ctx, release.Failed, release.Status.Pending)
+	return l.demote(ctx, release.Failed, func(s release.Status) bool { return s.Pending() || s == release.Uninstalling })
 }
 
 // succeed marks the new revision before it supersedes the old: after a kill in
@@ -106,6 +106,16 @@ func (l *Ledger) succeed(ctx context.Context, remember func(*release.State)) err
 	defer cancel()
 	l.tidy(errors.Join(l.supersede(ctx), l.trim(ctx)))
 	return nil
+}
+
+// Trim applies the history's limit, for a run that records nothing: the one
+// before it may have been killed just short of that.
+func (l *Ledger) Trim(ctx context.Context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ctx, cancel := uninterrupted(ctx)
+	defer cancel()
+	l.tidy(l.trim(ctx))
 }
 
 func (l *Ledger) fail(ctx context.Context) error {

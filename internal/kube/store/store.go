@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -24,6 +25,7 @@ import (
 // Store is a [release.Store] for the length of one run.
 type Store struct {
 	client *api.Client
+	untidy atomic.Bool
 
 	mu sync.Mutex
 	// chunks names, for each split record, the chunks known to exist.
@@ -66,7 +68,7 @@ func (s *Store) Get(ctx context.Context, key release.Key) (*release.Record, erro
 	}
 	record, err := recordsecret.Unpack(head, chunks)
 	if err != nil {
-		return nil, fmt.Errorf("revision %d (Secret %s/%s): %w", key.Revision, key.Namespace, name, err)
+		return nil, fmt.Errorf("revision %d: %w", key.Revision, err)
 	}
 	s.know(key, names)
 	return record, nil
@@ -84,7 +86,7 @@ func (s *Store) Update(ctx context.Context, record *release.Record) error {
 
 // write stores the chunks before the head that names them, so that a kill at
 // any moment leaves a record that can be read.
-func (s *Store) write(ctx context.Context, record *release.Record, method string) error {
+func (s *Store) write(ctx context.Context, record *release.Record, method string) (err error) {
 	head, chunks, err := recordsecret.Pack(record, time.Now())
 	if err != nil {
 		return err
@@ -92,6 +94,11 @@ func (s *Store) write(ctx context.Context, record *release.Record, method string
 	s.mu.Lock()
 	known := s.chunks[record.Key]
 	s.mu.Unlock()
+	defer func() {
+		if err != nil && len(chunks)+len(known) > 0 {
+			s.untidy.Store(true)
+		}
+	}()
 	for _, chunk := range chunks {
 		if slices.Contains(known, chunk.Name) {
 			continue
@@ -169,8 +176,13 @@ func (s *Store) send(ctx context.Context, method string, secret *corev1.Secret) 
 }
 
 // Delete implements [release.Store]. The head goes first: chunks without a head
-// are litter, but a head without its chunks is a damaged record.
-func (s *Store) Delete(ctx context.Context, key release.Key) error {
+// are litter for [Store.Tidy], but a head without its chunks is a damaged record.
+func (s *Store) Delete(ctx context.Context, key release.Key) (err error) {
+	defer func() {
+		if err != nil {
+			s.untidy.Store(true)
+		}
+	}()
 	if err := s.remove(ctx, key.Namespace, recordsecret.Name(key)); err != nil {
 		return err
 	}
