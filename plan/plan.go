@@ -9,7 +9,7 @@ import (
 )
 
 // Plan is a directed acyclic graph of operations. It is plain data: to extend
-// it, append to Operations and Edges.
+// it, call [Plan.Insert], or append to Operations and Edges.
 type Plan struct {
 	Action resource.Action
 	// Release names the release and the revision that the plan makes or, when
