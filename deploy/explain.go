@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/samber/lo"
 
@@ -20,6 +22,8 @@ const (
 	mostShown = 20
 	// shownLines bounds the log lines of each container in a report.
 	shownLines = 10
+	// shownWidth bounds the characters of each such line.
+	shownWidth = 500
 )
 
 // explain makes the error of a run that did not succeed. What was merely cut
@@ -59,9 +63,13 @@ func (s *session) explain(ctx context.Context, p *plan.Plan, result *plan.Result
 	}
 	if e.headline != "" {
 		for _, i := range of(plan.Cancelled) {
-			evidence := s.evidenceOf(p.Operations[i], result.Steps[i])
-			e.add(evidence, unfinishedVerb(p.Operations[i]))
-			e.causes, culprits = append(e.causes, evidence), append(culprits, i)
+			op, step := p.Operations[i], result.Steps[i]
+			// The last look at the blocking resources is one step with evidence on each.
+			for _, evidence := range lo.Uniq(append([]*plan.Evidence{s.evidenceOf(op, step)}, evidenceIn(step.Err)...)) {
+				e.add(evidence, unfinishedVerb(op, evidence))
+				e.causes = append(e.causes, evidence)
+			}
+			culprits = append(culprits, i)
 		}
 	}
 
@@ -83,17 +91,32 @@ func (s *session) evidenceOf(op operation.Operation, step plan.Step) *plan.Evide
 	return &plan.Evidence{Resource: op.Resource, Reason: s.clean(step.Error)}
 }
 
+func evidenceIn(err error) []*plan.Evidence {
+	switch err := err.(type) { //nolint:errorlint // this walks the tree
+	case *plan.Evidence:
+		return []*plan.Evidence{err}
+	case interface{ Unwrap() []error }:
+		return lo.FlatMap(err.Unwrap(), func(err error, _ int) []*plan.Evidence { return evidenceIn(err) })
+	}
+	return nil
+}
+
 func failedVerb(op operation.Operation, evidence *plan.Evidence) string {
 	switch {
 	case op.Kind == operation.Create || op.Kind == operation.Update || op.Kind == operation.Delete:
 		return fmt.Sprintf("%s could not be %sd", op.Resource, op.Kind)
-	case evidence.Resource.Kind != "" && (op.Kind.Waits() || op.Kind == operation.RecordRelease):
+	case evidence.Resource.Kind != "" && op.Kind == operation.RecordRelease:
+		return evidence.Resource.String() + " failed after it had been ready"
+	case evidence.Resource.Kind != "" && op.Kind.Waits():
 		return evidence.Resource.String() + " failed"
 	}
 	return op.String() + " failed"
 }
 
-func unfinishedVerb(op operation.Operation) string {
+func unfinishedVerb(op operation.Operation, evidence *plan.Evidence) string {
+	if op.Kind == operation.RecordRelease && evidence.Resource.Kind != "" {
+		return evidence.Resource.String() + " is no longer ready"
+	}
 	switch op.Kind {
 	case operation.TrackReadiness, operation.TrackPresence:
 		return op.Resource.String() + lo.Ternary(op.Settle, " of an earlier run has not ended", " is not ready")
@@ -156,28 +179,38 @@ func (e *RunError) Error() string {
 
 func describe(subject string, evidence *plan.Evidence) []string {
 	lines := []string{subject + ": " + evidence.Reason}
-	if evidence.Source.File != "" {
-		lines = append(lines, "  defined at "+evidence.Source.String())
-	}
 	section := func(title string, entries []string) {
 		if len(entries) > 0 {
 			lines = append(lines, "  "+title+":")
 			for _, entry := range lo.Subset(entries, -shownLines, shownLines) {
-				lines = append(lines, "    "+entry)
+				lines = append(lines, "    "+lo.Ternary(utf8.RuneCountInString(entry) > shownWidth, lo.Substring(entry, 0, shownWidth)+"…", entry))
 			}
 		}
 	}
 	for _, c := range evidence.Containers {
-		name := fmt.Sprintf("pod %s, container %s", c.Pod, c.Container)
-		if c.ExitCode != nil {
+		// Only what the reason has not said is added to the pod's name.
+		name, blamed := "pod "+c.Pod, strings.Contains(evidence.Reason, "container "+strconv.Quote(c.Container))
+		if !blamed {
+			name += ", container " + c.Container
+		}
+		if c.ExitCode != nil && (!blamed || !strings.Contains(evidence.Reason, fmt.Sprint(" exited ", *c.ExitCode))) {
 			name += fmt.Sprintf(", exit code %d", *c.ExitCode)
 		}
-		if len(c.Log)+len(c.PreviousLog) == 0 {
+		switch {
+		case len(c.Log)+len(c.PreviousLog) > 0:
+		case !blamed:
 			lines = append(lines, "  "+name+": "+c.State)
+		case c.ExitCode != nil:
+			lines = append(lines, "  "+name+", no log lines")
+		default:
+			lines = append(lines, "  "+name)
 		}
 		section(name+", last log lines", c.Log)
 		section(lo.Ternary(len(c.Log) > 0, "before its last restart", name+", log before its last restart"), c.PreviousLog)
 	}
 	section("events", evidence.Events)
+	if evidence.Source.File != "" {
+		lines = append(lines, "  defined at "+evidence.Source.String())
+	}
 	return lines
 }

@@ -25,7 +25,7 @@ import (
 // applies them. It writes nothing. An object that does not exist yet is waited
 // for, unless it is a hook.
 func (d *Deployer) Wait(ctx context.Context, resources []resource.Resource, opts WaitOptions) (*Result, error) {
-	return d.wait(ctx, opts, func(ctx context.Context, s *session) ([]resource.Resource, error) {
+	return d.wait(ctx, opts, nil, func(ctx context.Context, s *session) ([]resource.Resource, error) {
 		if err := readiness.Check(resources); err != nil {
 			return nil, err
 		}
@@ -44,7 +44,7 @@ func (d *Deployer) Wait(ctx context.Context, resources []resource.Resource, opts
 // WaitFor is [Deployer.Wait] for objects given by kind and name. Their live
 // annotations say how they are tracked.
 func (d *Deployer) WaitFor(ctx context.Context, targets []resource.Selector, opts WaitOptions) (*Result, error) {
-	return d.wait(ctx, opts, func(ctx context.Context, s *session) ([]resource.Resource, error) {
+	return d.wait(ctx, opts, liveTracking, func(ctx context.Context, s *session) ([]resource.Resource, error) {
 		resources, err := s.named(ctx, targets)
 		if err != nil || opts.Absent {
 			return resources, err
@@ -53,14 +53,18 @@ func (d *Deployer) WaitFor(ctx context.Context, targets []resource.Selector, opt
 		for i, r := range resources {
 			if object := live[r.ID]; object != nil {
 				resources[i].Object = object
-				if set, err := resource.FromObjects(object); err == nil && len(set.Resources) == 1 {
-					resources[i].Policy.Tracking = set.Resources[0].Policy.Tracking
-					resources[i].Policy.Tracking.NonBlocking = false
-				}
 			}
 		}
 		return resources, err
 	})
+}
+
+func liveTracking(object api.Object) resource.Tracking {
+	set, err := resource.FromObjects(object)
+	if err != nil || len(set.Resources) != 1 {
+		return resource.Tracking{}
+	}
+	return set.Resources[0].Policy.Tracking
 }
 
 // named turns selectors into stubs of the objects that they name.
@@ -97,7 +101,10 @@ func (s *session) named(ctx context.Context, targets []resource.Selector) ([]res
 	return lo.UniqBy(resources, func(r resource.Resource) resource.ID { return r.ID }), nil
 }
 
-func (d *Deployer) wait(ctx context.Context, opts WaitOptions, find func(context.Context, *session) ([]resource.Resource, error)) (*Result, error) {
+func (d *Deployer) wait(
+	ctx context.Context, opts WaitOptions, trackingOf func(api.Object) resource.Tracking,
+	find func(context.Context, *session) ([]resource.Resource, error),
+) (*Result, error) {
 	options := Options{Timeout: opts.Timeout, LogsSince: opts.LogsSince, SkipLogs: opts.SkipLogs, Diagnose: opts.Diagnose, OnEvent: opts.OnEvent}
 	return within(ctx, d, "wait", Release{Namespace: opts.Namespace}, options, func(ctx context.Context, s *session) (*Result, error) {
 		ctx, cancel := s.bounded(ctx, 0)
@@ -113,7 +120,9 @@ func (d *Deployer) wait(ctx context.Context, opts WaitOptions, find func(context
 		s.scrubber.Store(redact.NewScrubber(resources))
 
 		p := waitPlan(resources, opts.Absent)
-		run := runner.New(ctx, p, runner.Options{Follow: s.followOptions(), Seen: seen, Ledger: runner.NewLedger(p, runner.LedgerOptions{})})
+		following := s.followOptions()
+		following.TrackingOf = trackingOf
+		run := runner.New(ctx, p, runner.Options{Follow: following, Seen: seen, Ledger: runner.NewLedger(p, runner.LedgerOptions{})})
 		defer run.Close()
 		steps, err := s.runPlan(ctx, run, p, stage{role: "run", onFailure: lo.Ternary(opts.ReportAll, executor.SkipDependents, executor.Stop)})
 		if steps == nil {

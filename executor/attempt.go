@@ -86,7 +86,9 @@ func attempt(ctx context.Context, runner Runner, op *operation.Operation, v int,
 	switch {
 	case over(ctx):
 		cause := interruption(ctx, again.Cause)
-		if err != nil && !errors.Is(err, ctx.Err()) && !errors.Is(cause, err) {
+		if _, explained := errors.AsType[*plan.Evidence](err); explained && errors.Is(err, context.Cause(ctx)) {
+			cause = err
+		} else if err != nil && !errors.Is(err, ctx.Err()) && !errors.Is(cause, err) {
 			cause = fmt.Errorf("%w; %w", err, cause)
 		}
 		last.ending = endingOf(plan.Cancelled, cause)

@@ -1,6 +1,8 @@
 package readiness
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/planrun/planrun/internal/track/podstate"
@@ -12,11 +14,7 @@ func job(o view.Map) Verdict {
 	// FailureTarget is final too, and comes before the pods have been stopped.
 	for _, c := range []view.Condition{conditions.Get("Failed"), conditions.Get("FailureTarget")} {
 		if c.True() {
-			text := "the Job failed"
-			if c.Reason != "" {
-				text += " (" + c.Reason + ")"
-			}
-			return Verdict{Failed, view.Explain(text, c.Message)}
+			return Verdict{Failed, jobFailure(o, c)}
 		}
 	}
 	completions, counted := o.Number("spec", "completions")
@@ -24,17 +22,30 @@ func job(o view.Map) Verdict {
 	case conditions.Get("Complete").True():
 		return ready("completed")
 	case o.True("spec", "suspend"):
-		return Verdict{Suspended, "suspended: it has not run to completion"}
+		return Verdict{Suspended, "spec.suspend is set, so it does not run"}
 	case o.Get("spec", "parallelism") != nil && o.Int("spec", "parallelism") == 0:
 		return Verdict{Suspended, "parallelism is 0: it has not run to completion"}
 	case counted && completions > 1:
 		return progressing("%d of %d completions", status.Int("succeeded"), completions)
 	case status.Int("failed") > 0:
 		return progressing("not complete; failed attempts so far: %d", status.Int("failed"))
-	case status.Int("active") > 0 || status.Int("succeeded") > 0:
+	case status.Int("active") > 0 || status.Int("succeeded") > 0 || len(status.Map("uncountedTerminatedPods")) > 0:
 		return progressing("running")
 	}
 	return progressing("waiting for a pod")
+}
+
+// jobFailure words the controller's usual reasons more briefly than its messages do.
+func jobFailure(o view.Map, c view.Condition) string {
+	switch seconds, limited := o.Number("spec", "activeDeadlineSeconds"); {
+	case c.Reason == "BackoffLimitExceeded":
+		return "no retries left (BackoffLimitExceeded)"
+	case c.Reason == "DeadlineExceeded" && limited:
+		return fmt.Sprintf("not complete within its activeDeadlineSeconds of %d (DeadlineExceeded)", seconds)
+	case c.Reason == "":
+		return view.Explain("the Job gave up", c.Message)
+	}
+	return view.Explain("the Job gave up ("+c.Reason+")", c.Message)
 }
 
 // cronJob does not look at past runs: they say nothing about this deploy.

@@ -18,6 +18,8 @@ const (
 	settleLimit  = 30 * time.Second
 	// lonePatience is how long one pod may stay over its allowance on the strength of its healthy siblings.
 	lonePatience = 20 * time.Second
+
+	restartedNote = "; restarted, waiting for it to stay up"
 )
 
 type podID struct {
@@ -83,7 +85,7 @@ func (t *Tracker) crashes(l *look, pod *corev1.Pod, c podstate.Container, r *con
 		}
 		return finding{}, false
 	}
-	f.rank, f.reason = rankRestarted, f.reason+"; restarted, waiting for it to stay up"
+	f.rank, f.reason = rankRestarted, f.reason+restartedNote
 	if recent {
 		f.failures = c.Crashes() - r.forgiven
 	}

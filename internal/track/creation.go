@@ -3,6 +3,7 @@ package track
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,10 @@ func (t *Tracker) inspectCreation(l *look) {
 	// Each new pod is progress, and starts the clock again.
 	count := max(len(r.pods), r.created)
 	if message, refused := t.refusal(l); refused && (count < r.want || l.kind == jobKind) {
+		// What comes before names a pod that never was, and another one at each attempt.
+		if _, cause, found := strings.Cut(message, `" is forbidden: `); found {
+			message = cause
+		}
 		l.findings = append(l.findings, finding{
 			rank: rankBlocked, reason: view.Explain("cannot create pods", message),
 			fatal: t.lasted(l, fmt.Sprint("create/", count), t.patience(defaultPatience)),

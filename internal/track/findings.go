@@ -3,6 +3,7 @@ package track
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,10 +88,18 @@ func (t *Tracker) conclude(l *look, v readiness.Verdict) Progress {
 		case v.State == readiness.Failed:
 			p.Reason = top.reason + "; " + v.Reason
 		case top.fatal:
-			p.Verdict = failed(top.reason)
+			p.Verdict = failed(strings.TrimSuffix(top.reason, restartedNote))
 		default:
 			p.Verdict = progressing(top.reason)
 		}
+	}
+	switch {
+	case l.kind != jobKind:
+	case len(p.Pods) > 0 || len(findings) > 0:
+		t.lastTrouble = top.reason
+	case v.State == readiness.Failed && t.lastTrouble != "":
+		// A Job that gives up deletes its running pods, and with them the cause.
+		p.Reason = t.lastTrouble + "; " + v.Reason
 	}
 	if p.State == readiness.Failed && l.HoldErrors {
 		p.State = readiness.Progressing

@@ -62,6 +62,12 @@ func RunsOnce(id resource.ID) bool {
 	return id.GroupKind() == jobKind || id.GroupKind() == podKind
 }
 
+// Finishes reports whether the object is a Job, or a Pod that is meant to end.
+func Finishes(object *unstructured.Unstructured) bool {
+	kind, policy := object.GroupVersionKind().GroupKind(), view.Map(object.Object).Text("spec", "restartPolicy")
+	return kind == jobKind || (kind == podKind && (policy == "Never" || policy == "OnFailure"))
+}
+
 // PodSelectors says where the pods of a manifest or a live object, and a
 // Deployment's ReplicaSets, can be found: whatever matches any one of the
 // selectors. It is nil for a kind without pods and for a bare Pod.

@@ -55,7 +55,7 @@ func (t *Tracker) progressDeadline(l *look, v readiness.Verdict) readiness.Verdi
 	}
 	name := l.revision.name
 	aboutAnother := name != "" && strings.HasPrefix(c.Message, "ReplicaSet ") && !strings.Contains(c.Message, strconv.Quote(name))
-	if !aboutAnother && (t.history.withinDeadline || c.Updated().After(t.opts.Started)) {
+	if !aboutAnother && (t.opts.Once || t.history.withinDeadline || c.Updated().After(t.opts.Started)) {
 		return v
 	}
 	// The controller will not time this attempt, so the tracker does.
@@ -70,7 +70,7 @@ func (t *Tracker) progressDeadline(l *look, v readiness.Verdict) readiness.Verdi
 	default:
 		deadline = reactionTime
 	}
-	if l.wake(t.began.Add(deadline)) {
+	if t.opts.Once || l.wake(t.began.Add(deadline)) {
 		return progressing(rest)
 	}
 	return v
@@ -90,7 +90,7 @@ func (t *Tracker) customStatus(l *look, v readiness.Verdict) readiness.Verdict {
 		}
 		return v
 	}
-	if builtin && l.kind == canaryKind && v.State == readiness.Failed && l.wake(t.canaryNoticed(m)) {
+	if builtin && !t.opts.Once && l.kind == canaryKind && v.State == readiness.Failed && l.wake(t.canaryNoticed(m)) {
 		return progressing("waiting for a new analysis; before this run: " + v.Reason)
 	}
 	if !t.opts.Written {

@@ -91,7 +91,7 @@ func (t *Tracker) inspectContainer(l *look, pod *corev1.Pod, c podstate.Containe
 		}
 		r.pulls = f.failures
 		if e := l.events.newest(pod.UID, about(c.Name, "Failed", "Failed to pull")); e != nil {
-			f.reason = view.Explain(fmt.Sprintf("%s cannot pull image %q", c, c.Image), e.Message)
+			f.reason = view.Explain(fmt.Sprintf("%s cannot pull image %q", c, c.Image), podstate.PullCause(e.Message))
 			if !lastSeen(e).Before(t.countFrom) {
 				f.failures = max(f.failures, occurrences(e))
 			}
@@ -107,7 +107,7 @@ func (t *Tracker) inspectContainer(l *look, pod *corev1.Pod, c podstate.Containe
 	}
 	if f, found := t.crashes(l, pod, c, r, known); found {
 		if supervised(l, pod) {
-			f.failures, f.holds = 0, false
+			f.failures, f.holds, f.reason = 0, false, strings.TrimSuffix(f.reason, restartedNote)
 		}
 		add(f)
 	}

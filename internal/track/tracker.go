@@ -30,6 +30,8 @@ type Options struct {
 	Written bool
 	// NoStatus says that the object's CRD has no status subresource.
 	NoStatus bool
+	// Once says that there will be one observation, so an old failure is not given time to pass.
+	Once bool
 }
 
 // Observation is what is known of an object at one moment. The tracker changes none of it.
@@ -77,7 +79,9 @@ type Tracker struct {
 	since    map[string]time.Time
 	history  statusHistory
 	activity activity
-	final    *Progress
+	// lastTrouble is what was wrong with a Job's pods when it last had any.
+	lastTrouble string
+	final       *Progress
 }
 
 // New returns a tracker. It fails if the policy's expressions do not compile.

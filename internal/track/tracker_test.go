@@ -116,7 +116,7 @@ func TestJobs(t *testing.T) {
 	ended.Status.Phase = corev1.PodFailed
 	newScene(t, jobType, going+"status: {conditions: [{type: Complete, status: 'True'}]}", Options{}).expect(1, isReady, "completed")
 	newScene(t, jobType, going+"status: {conditions: [{type: Failed, status: 'True'}]}", Options{}).with(ended).
-		expect(1, isFailed, `container "api" exited 1; the Job failed`)
+		expect(1, isFailed, `container "api" exited 1; the Job gave up`)
 	newScene(t, jobType, going+"status: {active: 1}", Options{}).expect(1, readiness.Terminating, "")
 	newScene(t, jobType, "spec: {suspend: true}", Options{}).expect(0, readiness.Suspended, "")
 	newScene(t, jobType, "spec: {suspend: true}", Options{Hook: true}).expect(0, isProgressing, "has not run")

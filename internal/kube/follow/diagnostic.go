@@ -35,7 +35,12 @@ func (w *wait) diagnostic(ctx context.Context) Diagnostic {
 	policy := w.Policy
 	children := resource.Policy{Sensitive: policy.Sensitive || len(policy.SensitivePaths) > 0}
 	add := func(object api.Object, policy resource.Policy) {
+		status, child := object.Object["status"], object.GetUID() != w.object.GetUID()
 		object = redact.Object(object, policy)
+		if child && status != nil {
+			// It is what a diagnosis needs, and no copy of the template.
+			object.Object["status"] = runtime.DeepCopyJSONValue(status)
+		}
 		object.SetManagedFields(nil)
 		w.cleanValues(object.Object)
 		d.Objects = append(d.Objects, object)

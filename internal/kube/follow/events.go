@@ -3,7 +3,9 @@ package follow
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -22,12 +24,11 @@ type eventFeed struct {
 	source  *watch.Events
 	started bool
 	stop    func()
-	shown   map[types.UID]bool
 }
 
 func newEventFeed(w *wait) *eventFeed {
 	all := w.Policy.Tracking.ShowEvents || isClaim(w.Kind)
-	feed := &eventFeed{w: w, source: w.Hub.Events(w.Op.Resource.Namespace, all), stop: func() {}, shown: map[types.UID]bool{}}
+	feed := &eventFeed{w: w, source: w.Hub.Events(w.Op.Resource.Namespace, all), stop: func() {}}
 	if all {
 		feed.start()
 	}
@@ -73,12 +74,20 @@ func (f *eventFeed) current() []*corev1.Event {
 
 func (f *eventFeed) show() {
 	for _, event := range f.current() {
-		if !f.shown[event.UID] && f.isRecent(event) {
-			f.shown[event.UID] = true
+		if !f.isRecent(event) {
+			continue
+		}
+		if _, shown := f.w.shownEvents.LoadOrStore(event.UID, true); !shown {
 			pod := lo.Ternary(event.InvolvedObject.Kind == "Pod", event.InvolvedObject.Name, "")
-			f.w.Listener.ClusterEvent(f.w.Op, pod, f.w.Clean(event.Reason+": "+event.Message))
+			f.w.Listener.ClusterEvent(f.w.Op, pod, f.w.Clean(event.Reason+": "+messageOf(event)))
 		}
 	}
+}
+
+// messageOf leaves out the kubelet's " in pod NAME_NAMESPACE(UID)": the pod is named already.
+func messageOf(e *corev1.Event) string {
+	about := e.InvolvedObject
+	return strings.TrimSpace(strings.Replace(e.Message, fmt.Sprintf(" in pod %s_%s(%s)", about.Name, about.Namespace, about.UID), "", 1))
 }
 
 func (f *eventFeed) isRecent(event *corev1.Event) bool {

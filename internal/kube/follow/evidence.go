@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/planrun/planrun/internal/track/podstate"
 	"github.com/planrun/planrun/plan"
 )
 
@@ -50,17 +51,56 @@ func (w *wait) investigate(ctx context.Context) *plan.Evidence {
 	w.events.start()
 	// Events only add to the evidence, so the lack of a right to read them is no error.
 	_ = w.events.source.Open(ctx)
-	warnings := lo.FilterMap(w.events.current(), func(e *corev1.Event, _ int) (string, bool) {
+	warnings := lo.Filter(w.events.current(), func(e *corev1.Event, _ int) bool {
 		// Those about the present pods matter however old; the object's may be an earlier deploy's.
-		relevant := e.Type == corev1.EventTypeWarning && (e.InvolvedObject.Kind == "Pod" || w.events.isRecent(e))
-		return w.Clean(fmt.Sprintf("%s %s: %s: %s", e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Reason, e.Message)), relevant
+		return e.Type == corev1.EventTypeWarning && (e.InvolvedObject.Kind == "Pod" || w.events.isRecent(e))
 	})
-	evidence.Events = lo.Subset(lo.Uniq(warnings), -mostEvents, mostEvents)
+	crashed := slices.ContainsFunc(evidence.Containers, func(c plan.ContainerEvidence) bool { return c.ExitCode != nil })
+	evidence.Events = lo.Map(telling(warnings, w.progress.Reason, crashed), func(e *corev1.Event, _ int) string {
+		return w.Clean(fmt.Sprintf("%s %s: %s: %s", e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Reason, messageOf(e)))
+	})
 
 	if w.Diagnose != nil {
 		w.Diagnose(w.diagnostic(ctx))
 	}
 	return evidence
+}
+
+// telling picks, from warnings in order of time, those that add to the reason:
+// the newest of each sort, since every replica and every retry has its own.
+func telling(warnings []*corev1.Event, reason string, crashed bool) []*corev1.Event {
+	sortOf := func(e *corev1.Event) [3]string {
+		firstWord, _, _ := strings.Cut(e.Message, " ")
+		return [3]string{e.Reason, e.InvolvedObject.FieldPath, firstWord}
+	}
+	var picked []*corev1.Event
+	seen := map[[3]string]bool{}
+	for _, e := range slices.Backward(warnings) {
+		// A container that is not running fails its readiness probe as a matter of course.
+		effect := crashed && e.Reason == "Unhealthy" && strings.HasPrefix(e.Message, "Readiness") && !strings.Contains(reason, "readiness probe")
+		if !seen[sortOf(e)] && !effect && !repeats(e, reason) {
+			picked = append(picked, e)
+		}
+		seen[sortOf(e)] = true
+	}
+	picked = lo.Slice(picked, 0, mostEvents)
+	slices.Reverse(picked)
+	return picked
+}
+
+// repeats reports whether the reason says what the event does. An event puts
+// words of its own first, and may name another of the refused pods.
+func repeats(e *corev1.Event, reason string) bool {
+	message := podstate.PullCause(strings.Join(strings.Fields(e.Message), " "))
+	if _, rest, found := strings.Cut(message, " is forbidden: "); found {
+		message = rest
+	} else if _, rest, found := strings.Cut(message, ": "); found {
+		message = rest
+	}
+	const enough = 200 // a reason holds only the start of a long message
+	pulling := strings.Contains(reason, "cannot pull image") && (message == "ErrImagePull" || message == "ImagePullBackOff")
+	return pulling || strings.Contains(reason, message[:min(len(message), enough)]) ||
+		strings.Contains(reason, "("+e.Reason+")")
 }
 
 // suspects picks the container at fault or, if none is named, those that have
@@ -94,8 +134,12 @@ func (w *wait) examine(ctx context.Context, pod *corev1.Pod, status corev1.Conta
 
 	evidence.Log = w.lastLines(ctx, pod, status, false, tailLines)
 	if status.RestartCount > 0 {
-		// While a container waits to restart, both requests give the same log.
-		if previous := w.lastLines(ctx, pod, status, true, tailLines); !slices.Equal(previous, evidence.Log) {
+		previous := w.lastLines(ctx, pod, status, true, tailLines)
+		if slices.Equal(previous, evidence.Log) {
+			// While a container waits to restart, both requests give the same log.
+			previous = w.logs.tail(instance{pod.UID, status.Name, status.RestartCount - 1})
+		}
+		if !slices.Equal(previous, evidence.Log) {
 			evidence.PreviousLog = previous
 		}
 	}
@@ -112,8 +156,7 @@ func (w *wait) lastLines(ctx context.Context, pod *corev1.Pod, status corev1.Con
 	var lines []string
 	query := url.Values{"container": {status.Name}, "tailLines": {strconv.Itoa(count)}, "previous": {strconv.FormatBool(previous)}}
 	err := w.readLog(ctx, pod, query, func(line string) { lines = append(lines, line) })
-	// The kubelet answers 200 with this text when the runtime has removed the container.
-	if err == nil && len(lines) > 0 && !strings.HasPrefix(lines[0], "unable to retrieve container logs") {
+	if err == nil && len(lines) > 0 {
 		return lo.Subset(lines, -count, uint(count))
 	}
 	return w.logs.tail(instance{pod.UID, status.Name, status.RestartCount - lo.Ternary[int32](previous, 1, 0)})

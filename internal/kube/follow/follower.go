@@ -42,13 +42,19 @@ type Options struct {
 	SkipLogs bool
 	// Diagnose receives the state of each object whose wait ends badly; it may be nil.
 	Diagnose func(Diagnostic)
+	// TrackingOf, if set, reads how an object is tracked from the object itself.
+	TrackingOf func(api.Object) resource.Tracking
 }
 
 // Follower runs the waits of one run.
 type Follower struct {
 	Options
-	// connections bounds the open log streams.
-	connections chan struct{}
+	// streams bounds the open logs of running containers, and fetches those of
+	// containers that have ended, which must not queue behind the others.
+	streams, fetches chan struct{}
+	// shownLines counts by container instance, and shownEvents holds by UID, what
+	// a second wait for the same object must not show again.
+	shownLines, shownEvents sync.Map
 	// inquiries counts the objects whose evidence was fetched after a time-out.
 	inquiries atomic.Int32
 	// lateBinding remembers, by storage class, whether it binds on first use.
@@ -57,7 +63,7 @@ type Follower struct {
 
 // New returns a follower.
 func New(opts Options) *Follower {
-	return &Follower{Options: opts, connections: make(chan struct{}, logConnections)}
+	return &Follower{Options: opts, streams: make(chan struct{}, logStreams), fetches: make(chan struct{}, logFetches)}
 }
 
 // Target is one object to wait for.
@@ -73,6 +79,16 @@ type Target struct {
 	// Written is set if this run changed the object.
 	Written  bool
 	Children watch.Children
+	// Deadline is when the object's own time-out ends, whether it exists or not; zero if never.
+	Deadline time.Time
+}
+
+// DeadlineOf is the [Target.Deadline] of a wait that began at that moment.
+func DeadlineOf(policy resource.Policy, began time.Time) time.Time {
+	if policy.Tracking.Timeout <= 0 {
+		return time.Time{}
+	}
+	return began.Add(policy.Tracking.Timeout)
 }
 
 // FamilyOf says where a workload's pods are, from its manifest or its live state.

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +24,8 @@ import (
 )
 
 const (
-	logConnections = 16
+	logStreams = 16
+	logFetches = 8
 	// longestLine is the length at which a line is cut. It is scrubbed first, in
 	// a buffer of lineBuffer, so that the cut cannot halve a Secret's value.
 	longestLine = 2 << 10
@@ -33,6 +36,11 @@ const (
 	// readyLogsAfter spares a request for each pod that is ready at once: such a
 	// pod's log is shown only if its workload keeps the deploy waiting.
 	readyLogsAfter = 5 * time.Second
+	// listenAfter is when logs that nobody is shown begin to be read as signs of
+	// activity. It is well within the default no-activity time-out.
+	listenAfter = time.Minute
+	// removedLog begins the kubelet's answer, with status 200, for a container that the runtime has removed.
+	removedLog = "unable to retrieve container logs for "
 )
 
 // instance is one start of one container.
@@ -69,35 +77,54 @@ func newLogFeed(ctx context.Context, w *wait) *logFeed {
 // follow starts a stream for each container that has started since the last call.
 func (f *logFeed) follow(final bool) {
 	policy := f.w.Policy.Tracking.Logs
-	if f.w.SkipLogs || policy.Skip {
-		return
-	}
 	f.next = time.Time{}
-	pods := f.w.pods
+	pods, listening := f.w.pods, f.listening()
 	// A pod that has ended leaves its place to its successor.
 	taken := lo.CountBy(pods, func(p *corev1.Pod) bool { return lo.HasKey(f.chosen, p.UID) && p.Status.Phase != corev1.PodFailed })
-	for _, pod := range pods {
-		if !lo.HasKey(f.chosen, pod.UID) {
-			if taken >= lo.FromPtrOr(policy.Replicas, 1) {
-				continue
-			}
+	for i, pod := range pods {
+		if !lo.HasKey(f.chosen, pod.UID) && taken < lo.FromPtrOr(policy.Replicas, 1) {
 			f.chosen[pod.UID] = time.Now()
 			taken++
 		}
-		if at := f.chosen[pod.UID].Add(readyLogsAfter); !final && servesAlready(pod) && time.Now().Before(at) {
-			f.next = at
+		since, chosen := f.chosen[pod.UID]
+		// A Job's failed pod may be deleted with it, or by it, before the evidence is taken.
+		perishable := i == 0 && f.w.finishes()
+		if !chosen && !perishable {
+			continue
+		}
+		if !final && servesAlready(pod) && !f.reached(since.Add(readyLogsAfter)) {
 			continue
 		}
 		for _, status := range containerStatuses(pod) {
 			key := instance{pod.UID, status.Name, status.RestartCount}
+			ended, earlier := status.State.Terminated, status.LastTerminationState.Terminated
 			// Without an id no runtime has run the container, and there is no log.
-			hasRun := status.State.Waiting == nil && status.ContainerID != "" || status.LastTerminationState.Terminated != nil
-			if hasRun && !f.followed[key] && shows(policy, status.Name) {
+			hasRun := status.State.Waiting == nil && status.ContainerID != "" || earlier != nil
+			failed := earlier != nil || (ended != nil && ended.ExitCode != 0)
+			shown := chosen && !f.w.SkipLogs && shows(policy, status.Name)
+			if hasRun && !f.followed[key] && (shown || (chosen && listening) || (perishable && failed)) {
 				f.followed[key] = true
-				f.group.Go(func() { f.stream(pod, key, policy) })
+				slots := lo.Ternary(status.State.Running != nil, f.w.streams, f.w.fetches)
+				f.group.Go(func() { f.stream(pod, key, slots, shown) })
 			}
 		}
 	}
+}
+
+// listening reports whether the no-activity time-out needs to know of log lines.
+func (f *logFeed) listening() bool {
+	return f.w.Policy.Tracking.NoActivityTimeout > 0 || (!f.w.finishes() && f.reached(f.w.started.Add(listenAfter)))
+}
+
+// reached reports whether a moment has come, and otherwise makes it due.
+func (f *logFeed) reached(at time.Time) bool {
+	if !time.Now().Before(at) {
+		return true
+	}
+	if f.next.IsZero() || at.Before(f.next) {
+		f.next = at
+	}
+	return false
 }
 
 // due is how long until follow has work though nothing changes; 0 means never.
@@ -108,16 +135,24 @@ func (f *logFeed) due() time.Duration {
 	return max(time.Until(f.next), time.Millisecond)
 }
 
-func (f *logFeed) stream(pod *corev1.Pod, key instance, policy resource.Logs) {
+func (f *logFeed) stream(pod *corev1.Pod, key instance, slots chan struct{}, shown bool) {
 	select {
-	case f.w.connections <- struct{}{}:
-		defer func() { <-f.w.connections }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-f.ctx.Done():
 		return
 	}
 	// Seconds rather than a time, since the node's clock may differ from ours.
 	seconds := int(math.Ceil(time.Since(f.w.Since).Seconds())) + 1
 	query := url.Values{"container": {key.container}, "follow": {"true"}, "sinceSeconds": {strconv.Itoa(seconds)}}
+	if !shown {
+		query.Set("tailLines", strconv.Itoa(tailLines))
+	}
+	stored, _ := f.w.shownLines.Load(key)
+	before, _ := stored.(int)
+	count := 0
+	defer func() { f.w.shownLines.Store(key, lo.Ternary(shown, max(before, count), before)) }()
+	policy := f.w.Policy.Tracking.Logs
 	match, exclude := pattern(policy.Match, key.container), pattern(policy.Exclude, key.container)
 	// A log that cannot be read is no reason to disturb the deploy.
 	_ = f.w.readLog(f.ctx, pod, query, func(line string) {
@@ -125,7 +160,7 @@ func (f *logFeed) stream(pod *corev1.Pod, key instance, policy resource.Logs) {
 		f.last = time.Now()
 		f.tails[key] = lo.Subset(append(f.tails[key], line), -tailLines, tailLines)
 		f.mu.Unlock()
-		if (match == nil || match.MatchString(line)) && (exclude == nil || !exclude.MatchString(line)) {
+		if count++; shown && count > before && (match == nil || match.MatchString(line)) && (exclude == nil || !exclude.MatchString(line)) {
 			f.w.Listener.Log(f.w.Op, pod.Name, key.container, line)
 		}
 	})
@@ -169,10 +204,10 @@ func (f *Follower) readLog(ctx context.Context, pod *corev1.Pod, query url.Value
 		if err != nil {
 			return lo.Ternary(err == io.EOF, nil, err) //nolint:errorlint // Read returns it bare
 		}
-		if !skipping {
+		if !skipping && !bytes.HasPrefix(raw, []byte(removedLog)) {
 			line := f.Clean(string(raw))
 			if len(line) > longestLine {
-				line = lo.Substring(line, 0, longestLine) + "…"
+				line = strings.ToValidUTF8(line[:longestLine], "") + "…"
 			}
 			each(line)
 		}
@@ -181,7 +216,7 @@ func (f *Follower) readLog(ctx context.Context, pod *corev1.Pod, query url.Value
 }
 
 func shows(policy resource.Logs, container string) bool {
-	return !slices.Contains(policy.SkipContainers, container) &&
+	return !policy.Skip && !slices.Contains(policy.SkipContainers, container) &&
 		(len(policy.OnlyContainers) == 0 || slices.Contains(policy.OnlyContainers, container))
 }
 

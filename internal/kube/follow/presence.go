@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/watch"
@@ -33,6 +34,7 @@ func (f *Follower) Appeared(ctx context.Context, t Target) error {
 
 // Absent waits until the object is gone. Finalizers are named, never removed.
 func (f *Follower) Absent(ctx context.Context, t Target) error {
+	t.Deadline = time.Time{}
 	return f.until(ctx, t, func(object api.Object, gone bool) (readiness.Verdict, bool) {
 		switch {
 		case gone:
@@ -68,6 +70,9 @@ func (f *Follower) until(ctx context.Context, t Target, judge func(object api.Ob
 	}
 	for shown := (readiness.Verdict{}); ; {
 		verdict, done := judge(t.Cell.State(t.UID))
+		if !done {
+			verdict = t.limited(verdict)
+		}
 		if verdict.Reason = f.Clean(verdict.Reason); verdict != shown && verdict.State != "" {
 			shown = verdict
 			f.Listener.Status(t.Op, verdict)
@@ -75,10 +80,15 @@ func (f *Follower) until(ctx context.Context, t Target, judge func(object api.Ob
 		if done {
 			return nil
 		}
+		evidence := &plan.Evidence{Resource: t.Op.Resource, Source: t.Source, Reason: shown.Reason}
+		if verdict.State == readiness.Failed {
+			return evidence
+		}
 		select {
 		case <-signal:
+		case <-time.After(t.remaining()):
 		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", context.Cause(ctx), &plan.Evidence{Resource: t.Op.Resource, Source: t.Source, Reason: shown.Reason})
+			return fmt.Errorf("%w: %w", context.Cause(ctx), evidence)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package follow
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -49,7 +48,7 @@ func (f *Follower) Ready(ctx context.Context, t Target) (readiness.Verdict, erro
 // StillReady is [Follower.Ready] for an object that has been ready. It is silent
 // if the object still is, and otherwise reports that it had to wait.
 func (f *Follower) StillReady(ctx context.Context, t Target) (waited bool, err error) {
-	t.Written = false
+	t.Written, t.Deadline = false, DeadlineOf(t.Policy, time.Now())
 	_, err = f.await(ctx, t, func(w *wait) bool {
 		if !waited && w.progress.State.Passes() {
 			w.shown = w.verdict()
@@ -65,6 +64,8 @@ func (w *wait) decided() bool {
 	return w.progress.State.Passes() || w.progress.State == readiness.Failed
 }
 
+func (w *wait) finishes() bool { return w.object != nil && track.Finishes(w.object) }
+
 func (w *wait) verdict() readiness.Verdict {
 	return readiness.Verdict{State: w.progress.State, Reason: w.Clean(w.progress.Reason)}
 }
@@ -72,10 +73,14 @@ func (w *wait) verdict() readiness.Verdict {
 // Settled waits until a Job or Pod is not running, however it ended. One that
 // cannot start counts as settled, or it would block the deploy that mends it.
 func (f *Follower) Settled(ctx context.Context, t Target) error {
-	t.Policy.Tracking.FailMode = ""
+	t.Policy.Tracking.FailMode, t.Deadline = "", time.Time{}
 	_, err := f.await(ctx, t, func(w *wait) bool {
-		if _, gone := t.Cell.State(t.UID); gone || w.progress.State.Passes() {
+		object, gone := t.Cell.State(t.UID)
+		if gone || w.progress.State.Passes() {
 			return true
+		}
+		if object.GetDeletionTimestamp() != nil {
+			return false
 		}
 		running := slices.ContainsFunc(w.progress.Pods, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
 		return !running && (w.progress.State == readiness.Failed || stuck(w.object, w.progress.Pods))
@@ -100,7 +105,7 @@ func stuck(job api.Object, pods []*corev1.Pod) bool {
 
 // Glance judges an object once, its pods included if they can be read.
 func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, error) {
-	w, err := f.newWait(ctx, t)
+	w, err := f.newWait(ctx, t, true)
 	if err != nil {
 		return readiness.Verdict{}, err
 	}
@@ -110,11 +115,12 @@ func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (rea
 	return w.verdict(), nil
 }
 
-func (f *Follower) newWait(ctx context.Context, t Target) (*wait, error) {
+func (f *Follower) newWait(ctx context.Context, t Target, once bool) (*wait, error) {
 	w := &wait{Follower: f, Target: t, started: time.Now(), signal: watch.NewSignal()}
 	var err error
 	w.tracker, err = track.New(track.Options{
-		Policy: t.Policy, Rules: f.Rules, Hook: t.Op.Hook != "", Started: w.started, Written: t.Written, NoStatus: !t.Kind.HasStatus,
+		Policy: t.Policy, Rules: f.Rules, Hook: t.Op.Hook != "", Started: w.started, Written: t.Written,
+		NoStatus: !t.Kind.HasStatus, Once: once,
 	})
 	if err != nil {
 		return nil, err
@@ -129,7 +135,7 @@ func (w *wait) close() {
 }
 
 func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) (readiness.Verdict, error) {
-	w, err := f.newWait(ctx, t)
+	w, err := f.newWait(ctx, t, false)
 	if err != nil {
 		return readiness.Verdict{}, err
 	}
@@ -158,7 +164,7 @@ func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) 
 			return w.shown, w.cutShort(ctx)
 		}
 	}
-	if track.RunsOnce(t.Op.Resource) && (t.Written || w.shown.State != "") {
+	if w.finishes() && (t.Written || w.shown.State != "") {
 		w.logs.drain()
 	}
 	if w.progress.State == readiness.Failed && t.Op.Settle {
@@ -169,49 +175,6 @@ func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) 
 		return w.shown, w.investigate(ctx)
 	}
 	return w.shown, nil
-}
-
-// judge sets w.progress from the present state.
-func (w *wait) judge(ctx context.Context) {
-	object, gone := w.Cell.State(w.UID)
-	leaving := gone || object.GetDeletionTimestamp() != nil
-	if object != nil {
-		w.object = object
-		if track.RunsOnce(w.Op.Resource) {
-			w.UID = object.GetUID()
-		}
-	}
-	switch {
-	case gone && w.UID == "":
-		w.progress = track.Progress{Verdict: readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}}
-	case leaving && object != nil && track.RunsOnce(w.Op.Resource):
-		// A finished Job may be deleted at once; its last state is its outcome.
-		w.observe(ctx, withoutDeletion(object))
-		if gone && !w.progress.State.Passes() && w.progress.State != readiness.Failed {
-			w.progress.Verdict = readiness.Verdict{State: readiness.Failed, Reason: "it was deleted before it was seen to finish"}
-		}
-	case leaving && w.UID == "":
-		w.progress = track.Progress{Verdict: readiness.Verdict{State: readiness.Terminating, Reason: "is being deleted"}}
-	case leaving:
-		w.progress = track.Progress{Verdict: readiness.Verdict{State: readiness.Failed, Reason: "it was deleted during the deploy"}}
-	default:
-		w.observe(ctx, object)
-	}
-}
-
-func (w *wait) observe(ctx context.Context, object api.Object) {
-	seen := track.Observation{
-		Now: time.Now(), Object: object, Pods: w.Children.Pods(), ReplicaSets: w.Children.ReplicaSets(),
-		LastLog:    w.logs.lastLine(),
-		HoldErrors: w.Policy.Tracking.FailMode == resource.FailAtEnd && w.Busy(),
-	}
-	events := w.events.about(object, seen.ReplicaSets, seen.Pods)
-	seen.WaitsForConsumer = w.waitsForConsumer(ctx, object, events)
-	seen.Events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return e.Type != corev1.EventTypeWarning })
-	w.progress = w.tracker.Observe(seen)
-	if len(w.progress.Pods) > 0 {
-		w.pods = w.progress.Pods
-	}
 }
 
 func (w *wait) show() {
@@ -232,9 +195,9 @@ func (w *wait) showStatus() {
 
 // patience is how long nothing needs doing if nothing changes.
 func (w *wait) patience() time.Duration {
-	patience := time.Hour
+	patience := w.remaining()
 	if !w.progress.Recheck.IsZero() {
-		patience = max(time.Until(w.progress.Recheck), time.Millisecond)
+		patience = min(patience, max(time.Until(w.progress.Recheck), time.Millisecond))
 	}
 	if !w.events.started {
 		patience = min(patience, eventsAfter)
@@ -243,14 +206,4 @@ func (w *wait) patience() time.Duration {
 		patience = min(patience, holdInterval)
 	}
 	return min(patience, cmp.Or(w.logs.due(), patience))
-}
-
-func withoutDeletion(object api.Object) api.Object {
-	metadata, _ := object.Object["metadata"].(map[string]any)
-	metadata = maps.Clone(metadata)
-	delete(metadata, "deletionTimestamp")
-	stripped := *object
-	stripped.Object = maps.Clone(object.Object)
-	stripped.Object["metadata"] = metadata
-	return &stripped
 }

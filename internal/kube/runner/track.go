@@ -60,7 +60,7 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 		}
 		return cmp.Or(err, r.ledger.noteHook(ctx, op, phase, target.UID))
 	}
-	if err == nil && target.UID != "" && !track.RunsOnce(op.Resource) {
+	if err == nil && target.UID != "" && (op.Manifest == nil || !track.Finishes(op.Manifest.Object)) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.passed[op.Resource] = target
@@ -83,13 +83,19 @@ func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (fo
 	if err != nil {
 		return target, err
 	}
-	if _, known := r.stage.children[op.Resource]; !known && target.UID == "" {
+	began, trackingOf := time.Now(), r.follower.TrackingOf
+	if _, known := r.stage.children[op.Resource]; (!known || trackingOf != nil) && target.UID == "" {
 		// Only the object itself can say where its pods are.
 		if err := r.follower.Appeared(ctx, target); err != nil {
 			return target, err
 		}
-		if object, gone := target.Cell.State(""); !gone {
+		object, gone := target.Cell.State("")
+		if !gone && !known {
 			target.Children = r.hub.Children([]watch.Family{follow.FamilyOf(target.Op.Resource, object)})[0]
+		}
+		if !gone && trackingOf != nil {
+			target.Policy.Tracking = trackingOf(object)
+			target.Deadline = follow.DeadlineOf(target.Policy, began)
 		}
 	}
 	verdict, err := r.follower.Ready(ctx, target)
@@ -186,6 +192,7 @@ func (r *Runner) targetOf(op operation.Operation, kind api.Kind) follow.Target {
 	target := follow.Target{
 		Op: op, Kind: kind, Policy: policyOf(op), Source: sourceOf(op),
 		UID: r.meant(op), Written: r.object(op.Resource).written, Children: r.stage.children[op.Resource],
+		Deadline: follow.DeadlineOf(policyOf(op), time.Now()),
 	}
 	if kind.Plural == "" {
 		return target

@@ -22,12 +22,14 @@ var errDeleted = errors.New("it was deleted during the deploy")
 // run may not be at its end. It returns once all are ready at one look.
 func (r *Runner) verify(ctx context.Context) error {
 	r.mu.Lock()
-	targets := slices.Collect(maps.Values(r.passed))
+	// What the run has cleaned up itself is not missed.
+	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t follow.Target) bool { return r.deleted[t.UID] })
 	r.mu.Unlock()
 	// A run that waited for nothing took no time in which things could change.
-	if !lo.ContainsBy(targets, func(t follow.Target) bool { return t.Cell != nil }) && !r.ledger.ranHooks() {
+	if !slices.Contains(lo.Values(r.stage.awaited), true) && !r.ledger.ranHooks() {
 		return nil
 	}
+	slices.SortFunc(targets, func(a, b follow.Target) int { return a.Op.Resource.Compare(b.Op.Resource) })
 	manifests := lo.FilterMap(targets, func(t follow.Target, _ int) (resource.Resource, bool) {
 		return lo.FromPtr(t.Op.Manifest), t.Op.Manifest != nil
 	})
@@ -38,8 +40,9 @@ func (r *Runner) verify(ctx context.Context) error {
 			return err
 		}
 		var waited atomic.Bool
-		group, ctx := errgroup.WithContext(ctx)
-		for _, t := range targets {
+		group, looking := errgroup.WithContext(ctx)
+		errs := make([]error, len(targets))
+		for i, t := range targets {
 			meta := live[t.Op.Resource]
 			if t.Cell == nil {
 				if meta == nil || meta.DeletionTimestamp != nil {
@@ -49,18 +52,24 @@ func (r *Runner) verify(ctx context.Context) error {
 			}
 			group.Go(func() error {
 				if meta == nil || meta.ResourceVersion != t.Cell.Version() {
-					if err := t.Cell.Refresh(ctx); err != nil {
+					if err := t.Cell.Refresh(looking); err != nil {
 						return err
 					}
 				}
-				again, err := r.follower.StillReady(ctx, t)
+				again, err := r.follower.StillReady(looking, t)
 				if again {
 					waited.Store(true)
 				}
+				errs[i] = err
 				return err
 			})
 		}
-		if err := group.Wait(); err != nil || !waited.Load() {
+		err = group.Wait()
+		if all := errors.Join(errs...); all != nil && ctx.Err() != nil {
+			// A time-out names all that is not ready.
+			return all
+		}
+		if err != nil || !waited.Load() {
 			return err
 		}
 	}

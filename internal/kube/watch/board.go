@@ -38,7 +38,9 @@ type Cell struct {
 	version string
 	object  api.Object
 	// last holds the final states of the objects that had this name.
-	last      map[types.UID]api.Object
+	last map[types.UID]api.Object
+	// doomed is the first state of the latest object that was seen to be deleted.
+	doomed    api.Object
 	listeners listeners
 }
 
@@ -171,6 +173,16 @@ func (c *Cell) State(uid types.UID) (object api.Object, gone bool) {
 	return c.last[uid], true
 }
 
+// WhenDeleted returns the state in which an object's deletion was first seen, or nil.
+func (c *Cell) WhenDeleted(uid types.UID) api.Object {
+	c.board.mu.Lock()
+	defer c.board.mu.Unlock()
+	if c.doomed == nil || c.doomed.GetUID() != uid {
+		return nil
+	}
+	return c.doomed
+}
+
 // Notify raises s on each change, until the returned function is called.
 func (c *Cell) Notify(s Signal) (stop func()) {
 	c.board.mu.Lock()
@@ -201,6 +213,9 @@ func (c *Cell) read(object api.Object, before string) {
 func (c *Cell) set(object api.Object, deleted bool) {
 	uid := object.GetUID()
 	current := c.object != nil && c.object.GetUID() == uid
+	if object.GetDeletionTimestamp() != nil && (c.doomed == nil || c.doomed.GetUID() != uid) {
+		c.doomed = object
+	}
 	switch last := c.last[uid]; {
 	case last != nil:
 		if !older(object, last.GetResourceVersion()) {

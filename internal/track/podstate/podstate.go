@@ -4,6 +4,7 @@ package podstate
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -196,6 +197,12 @@ const (
 	Config
 )
 
+// pullWrapping is what the kubelet and the runtime each put before the cause, most with the image's name again.
+var pullWrapping = regexp.MustCompile(`^(?:(?i:back-off pulling|failed to|couldn't parse)[a-z ]* "[^"]*"(?:: |$)|ErrImagePull: |rpc error: code = \w+ desc = )+`)
+
+// PullCause strips a message about an image down to its cause.
+func PullCause(message string) string { return pullWrapping.ReplaceAllString(message, "") }
+
 // Obstacle returns what keeps the container from being started, and a description.
 func (c Container) Obstacle() (Obstacle, string) {
 	waiting := c.State.Waiting
@@ -206,10 +213,12 @@ func (c Container) Obstacle() (Obstacle, string) {
 		return view.Explain(fmt.Sprintf("%s %s (%s)", c, what, waiting.Reason), waiting.Message)
 	}
 	switch waiting.Reason {
-	case "ErrImageNeverPull", "InvalidImageName":
-		return Hopeless, describe("cannot use image " + strconv.Quote(c.Image))
+	case "ErrImageNeverPull":
+		return Hopeless, fmt.Sprintf("%s cannot use image %q (ErrImageNeverPull): it is not on the node, and imagePullPolicy is Never", c, c.Image)
+	case "InvalidImageName":
+		return Hopeless, view.Explain(fmt.Sprintf("%s cannot use image %q (InvalidImageName)", c, c.Image), PullCause(waiting.Message))
 	case "ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
-		return Pull, describe("cannot pull image " + strconv.Quote(c.Image))
+		return Pull, view.Explain(fmt.Sprintf("%s cannot pull image %q (%s)", c, c.Image, waiting.Reason), PullCause(waiting.Message))
 	case "CreateContainerConfigError":
 		return Config, describe("cannot be configured")
 	case "CreateContainerError", "PreCreateHookError", "PreStartHookError", "PostStartHookError":
