@@ -2,15 +2,17 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
+	"github.com/samber/lo/parallel"
+	discoveryv2 "k8s.io/api/apidiscovery/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 )
 
 // Catalogue is every kind that a cluster serves, each in its preferred version.
@@ -34,44 +36,96 @@ func IsNotServed(err error) bool {
 	return ok
 }
 
-// Catalogue discovers the whole cluster. Groups that fail to answer are listed, not fatal.
+// aggregated asks for all groups with their resources in one reply. A server
+// before Kubernetes 1.30 answers with the groups alone.
+const aggregated = jsonType + ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," + jsonType
+
+// index is the reply to a request for /api or /apis, in any of its forms.
+type index struct {
+	Items    []discoveryv2.APIGroupDiscovery `json:"items"`
+	Groups   []metav1.APIGroup               `json:"groups"`
+	Versions []string                        `json:"versions"`
+}
+
+// Catalogue discovers the whole cluster. Groups that fail to answer are listed,
+// not fatal. It does without client-go's discovery client, which links the types
+// of every API group into whoever embeds planrun.
 func (c *Client) Catalogue(ctx context.Context) (Catalogue, error) {
-	// Through Do first, for its verdict on a cluster that cannot be reached.
-	if _, err := c.AnyVersion(ctx, NamespaceKind.GroupVersionKind); err != nil {
-		return Catalogue{}, err
-	}
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)
-	if err != nil {
-		return Catalogue{}, err
-	}
 	var catalogue Catalogue
-	err = c.Retry(ctx, func() error {
-		attempt, done := c.attemptContext(ctx, false)
-		defer done()
-		// The server lists its groups by priority and their versions by preference.
-		_, lists, err := client.ServerGroupsAndResourcesWithContext(attempt)
-		failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
-		if err != nil && !partial {
-			return c.account(attempt, err)
+	for _, path := range []string{"/api", "/apis"} {
+		var listed index
+		body, err := c.Do(ctx, Request{Path: path, Accept: aggregated})
+		if err == nil {
+			err = json.Unmarshal(body, &listed)
 		}
-		catalogue.Unavailable = lo.Map(slices.Collect(maps.Keys(failed)), func(gv schema.GroupVersion, _ int) string { return gv.String() })
-		slices.Sort(catalogue.Unavailable)
-		for _, list := range lists {
-			gv, _ := schema.ParseGroupVersion(list.GroupVersion)
-			for _, served := range list.APIResources {
-				if !strings.Contains(served.Name, "/") {
-					names := append([]string{strings.ToLower(served.Kind), served.Name, served.SingularName}, served.ShortNames...)
-					catalogue.Entries = append(catalogue.Entries, Entry{kindOf(gv, served, list.APIResources), names, served.Verbs})
-				}
-			}
+		if err != nil {
+			return Catalogue{}, fmt.Errorf("discover the cluster's kinds: %w", err)
 		}
-		return nil
-	})
-	if err != nil {
-		return Catalogue{}, fmt.Errorf("discover the cluster's kinds: %w", err)
+		for _, group := range listed.Items {
+			catalogue.addGroup(group)
+		}
+		if err := catalogue.addOneByOne(ctx, c, listed); err != nil {
+			return Catalogue{}, err
+		}
 	}
+	// The server lists its groups by priority, and their versions by preference.
 	catalogue.Entries = lo.UniqBy(catalogue.Entries, func(e Entry) schema.GroupKind { return e.GroupKind() })
 	return catalogue, nil
+}
+
+func (c *Catalogue) addGroup(group discoveryv2.APIGroupDiscovery) {
+	for _, version := range group.Versions {
+		gv := schema.GroupVersion{Group: group.Name, Version: version.Version}
+		if version.Freshness == discoveryv2.DiscoveryFreshnessStale {
+			c.Unavailable = append(c.Unavailable, gv.String())
+			continue
+		}
+		var resources []metav1.APIResource
+		for _, r := range version.Resources {
+			if r.ResponseKind == nil {
+				continue
+			}
+			resources = append(resources, metav1.APIResource{
+				Name: r.Resource, SingularName: r.SingularResource, ShortNames: r.ShortNames, Verbs: r.Verbs,
+				Kind: r.ResponseKind.Kind, Namespaced: r.Scope == discoveryv2.ScopeNamespace,
+			})
+			for _, sub := range r.Subresources {
+				resources = append(resources, metav1.APIResource{Name: r.Resource + "/" + sub.Subresource})
+			}
+		}
+		c.add(gv, resources)
+	}
+}
+
+// addOneByOne serves an older server, with a request for each group version.
+func (c *Catalogue) addOneByOne(ctx context.Context, client *Client, listed index) error {
+	versions := lo.Map(listed.Versions, func(v string, _ int) schema.GroupVersion { return schema.GroupVersion{Version: v} })
+	for _, group := range listed.Groups {
+		for _, version := range group.Versions {
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+		}
+	}
+	lists := parallel.Map(versions, func(gv schema.GroupVersion, _ int) *metav1.APIResourceList {
+		list, _ := decodeOptional[metav1.APIResourceList](client.Once(ctx, Request{Path: versionPath(gv)}))
+		return list
+	})
+	for i, list := range lists {
+		if list == nil {
+			c.Unavailable = append(c.Unavailable, versions[i].String())
+		} else {
+			c.add(versions[i], list.APIResources)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (c *Catalogue) add(gv schema.GroupVersion, resources []metav1.APIResource) {
+	for _, served := range resources {
+		if !strings.Contains(served.Name, "/") {
+			names := append([]string{strings.ToLower(served.Kind), served.Name, served.SingularName}, served.ShortNames...)
+			c.Entries = append(c.Entries, Entry{kindOf(gv, served, resources), names, served.Verbs})
+		}
+	}
 }
 
 // Find looks a kind up as kubectl does. An empty group means any, and "core"

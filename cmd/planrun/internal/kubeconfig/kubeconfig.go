@@ -11,10 +11,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs with an oidc auth-provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -22,41 +22,68 @@ import (
 	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
 )
 
-// Flags are kubectl's flags for choosing a cluster, a user and a namespace.
+// Flags are kubectl's flags for choosing a cluster, a user and a namespace. They
+// are bound through clientcmd: cli-runtime would link the types of every API
+// group, and so slow each start and add to its memory.
 type Flags struct {
-	kubectl *genericclioptions.ConfigFlags
+	path      string
+	overrides clientcmd.ConfigOverrides
+	extras    []string
+	// loader is made on first use, when the flags have been parsed.
+	loader func() clientcmd.ClientConfig
 }
 
 // Add registers the flags.
 func Add(set *pflag.FlagSet) *Flags {
-	f := &Flags{genericclioptions.NewConfigFlags(true)}
-	*f.kubectl.CacheDir = ""
-	f.kubectl.AddFlags(set)
-	set.Lookup("cache-dir").Usage = "Accepted as in kubectl; planrun keeps no cache"
-	set.Lookup("request-timeout").Usage = "Accepted as in kubectl; planrun times and retries its requests itself, within --timeout"
-	set.Lookup("kubeconfig").Usage = "Path of the kubeconfig file"
-	namespace := set.Lookup("namespace")
-	namespace.Usage = "Namespace of the release (default: the context's)"
-	namespace.Value = flagtype.Checked(f.kubectl.Namespace, func(name string) error {
+	f := &Flags{}
+	f.loader = sync.OnceValue(f.load)
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	// A flag without a name is not bound.
+	names.AuthOverrideFlags.Username, names.AuthOverrideFlags.Password = clientcmd.FlagInfo{}, clientcmd.FlagInfo{}
+	names.ContextOverrideFlags.Namespace, names.Timeout = clientcmd.FlagInfo{}, clientcmd.FlagInfo{}
+	clientcmd.BindOverrideFlags(&f.overrides, set, names)
+
+	set.StringVar(&f.path, "kubeconfig", "", "Path of the kubeconfig file")
+	set.StringArrayVar(&f.extras, "as-user-extra", nil, "User extra to impersonate, as KEY=VALUE; it can be repeated")
+	set.String("cache-dir", "", "Accepted as in kubectl; planrun keeps no cache")
+	set.VarP(flagtype.Checked(&f.overrides.Context.Namespace, func(name string) error {
 		if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
 			return errors.New("a namespace has at most 63 lower-case letters, digits and '-', and starts and ends with a letter or digit")
 		}
 		return nil
-	})
-	set.Lookup("request-timeout").Value = flagtype.Checked(f.kubectl.Timeout, func(text string) error {
+	}), "namespace", "n", "Namespace of the release (default: the context's)")
+	set.Var(flagtype.Checked(&f.overrides.Timeout, func(text string) error {
 		_, err := clientcmd.ParseTimeout(text)
 		return err
-	})
+	}), "request-timeout", "Accepted as in kubectl; planrun times and retries its requests itself, within --timeout")
 	return f
+}
+
+func (f *Flags) load() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.path
+	f.overrides.AuthInfo.ImpersonateUserExtra = f.userExtras()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
+}
+
+func (f *Flags) userExtras() map[string][]string {
+	extras := map[string][]string{}
+	for _, pair := range f.extras {
+		if key, value, ok := strings.Cut(pair, "="); ok {
+			extras[key] = append(extras[key], value)
+		}
+	}
+	return extras
 }
 
 // Namespace is that of the flag, the context or the pod that planrun runs in.
 // It needs no kubeconfig; what is wrong with one is for [Flags.Config] to say.
 func (f *Flags) Namespace() string {
-	if *f.kubectl.Namespace != "" {
-		return *f.kubectl.Namespace
+	if f.overrides.Context.Namespace != "" {
+		return f.overrides.Context.Namespace
 	}
-	if name, _, err := f.kubectl.ToRawKubeConfigLoader().Namespace(); err == nil && name != "" {
+	if name, _, err := f.loader().Namespace(); err == nil && name != "" {
 		return name
 	}
 	return "default"
@@ -64,7 +91,7 @@ func (f *Flags) Namespace() string {
 
 // Contexts lists the names of the kubeconfig's contexts.
 func (f *Flags) Contexts() []string {
-	raw, err := f.kubectl.ToRawKubeConfigLoader().RawConfig()
+	raw, err := f.loader().RawConfig()
 	if err != nil {
 		return nil
 	}
@@ -73,27 +100,27 @@ func (f *Flags) Contexts() []string {
 
 // Config makes no request.
 func (f *Flags) Config() (*rest.Config, error) {
-	loader := f.kubectl.ToRawKubeConfigLoader()
+	loader := f.loader()
 	raw, err := loader.RawConfig()
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the kubeconfig %s does not exist", *f.kubectl.KubeConfig)
+		return nil, fmt.Errorf("the kubeconfig %s does not exist", f.path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 
-	name := cmp.Or(*f.kubectl.Context, raw.CurrentContext)
+	name := cmp.Or(f.overrides.CurrentContext, raw.CurrentContext)
 	context := raw.Contexts[name]
 	if name != "" && context == nil {
 		return nil, fmt.Errorf("the kubeconfig has no context %q%s", name, choices(f.Contexts()))
 	}
-	clusterName := *f.kubectl.ClusterName
+	clusterName := f.overrides.Context.Cluster
 	if context != nil {
 		clusterName = cmp.Or(clusterName, context.Cluster)
 	}
 	cluster := raw.Clusters[clusterName]
 	switch {
-	case *f.kubectl.APIServer != "" || cluster != nil && cluster.Server != "":
+	case f.overrides.ClusterInfo.Server != "" || cluster != nil && cluster.Server != "":
 		config, err := loader.ClientConfig()
 		if err != nil {
 			return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
@@ -101,7 +128,7 @@ func (f *Flags) Config() (*rest.Config, error) {
 		return config, nil
 	case context != nil || clusterName != "":
 		return nil, fmt.Errorf("the kubeconfig has no server for the cluster %q", clusterName)
-	case os.Getenv("KUBERNETES_SERVICE_HOST") != "" && *f.kubectl.KubeConfig == "":
+	case os.Getenv("KUBERNETES_SERVICE_HOST") != "" && f.path == "":
 		return f.inCluster()
 	case len(raw.Contexts) > 0:
 		return nil, fmt.Errorf("the kubeconfig has no current context: choose one with --context%s", choices(f.Contexts()))
@@ -122,20 +149,15 @@ func (f *Flags) inCluster() (*rest.Config, error) {
 }
 
 func (f *Flags) override(config *rest.Config) {
-	k := f.kubectl
-	if *k.BearerToken != "" {
-		config.BearerToken, config.BearerTokenFile = *k.BearerToken, ""
+	user, cluster := f.overrides.AuthInfo, f.overrides.ClusterInfo
+	if user.Token != "" {
+		config.BearerToken, config.BearerTokenFile = user.Token, ""
 	}
-	config.CAFile = cmp.Or(*k.CAFile, config.CAFile)
-	config.ServerName = *k.TLSServerName
-	config.DisableCompression = *k.DisableCompression
+	config.CAFile = cmp.Or(cluster.CertificateAuthority, config.CAFile)
+	config.ServerName = cluster.TLSServerName
+	config.DisableCompression = cluster.DisableCompression
 	config.Impersonate = rest.ImpersonationConfig{
-		UserName: *k.Impersonate, UID: *k.ImpersonateUID, Groups: *k.ImpersonateGroup, Extra: map[string][]string{},
-	}
-	for _, pair := range *k.ImpersonateUserExtra {
-		if key, value, ok := strings.Cut(pair, "="); ok {
-			config.Impersonate.Extra[key] = append(config.Impersonate.Extra[key], value)
-		}
+		UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups, Extra: f.userExtras(),
 	}
 }
 
