@@ -31,6 +31,8 @@ type step struct {
 	object  *object // nil for a barrier or a record
 	started time.Time
 	ended   bool
+	// relapsed is set while the object of a wait that has ended is waited for again.
+	relapsed bool
 }
 
 func (s *step) pending() bool { return !s.ended && s.started.IsZero() }
@@ -63,6 +65,9 @@ func (b *board) apply(e deploy.Event) {
 		if o := b.objectOf(e); o != nil {
 			o.verdict = readiness.Verdict{State: e.State, Reason: e.Message}
 			o.awaited = o.awaited || holdsUp(e, s)
+		}
+		if s != nil && s.ended && !s.op.Background {
+			s.relapsed = holdsUp(e, s)
 		}
 	}
 }
@@ -131,7 +136,7 @@ func (b *board) active() []*step {
 	for i := range b.steps {
 		s := &b.steps[i]
 		watched := s.op.Background && s.object != nil && s.object.awaited && !s.object.verdict.State.Passes()
-		if watched || s.running() && s.op.Kind != operation.Barrier {
+		if watched || s.relapsed || s.running() && s.op.Kind != operation.Barrier {
 			found = append(found, s)
 		}
 	}

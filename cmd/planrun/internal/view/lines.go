@@ -40,7 +40,7 @@ func (b *board) take(e deploy.Event) line {
 		return line{text: b.headline()}
 	case deploy.EventEnded:
 		if s := b.step(e.Operation); s != nil {
-			return s.endLine(e)
+			return b.blame(s, e).endLine(e)
 		}
 	case deploy.EventStatus:
 		// Only the first reason gets a line; the later ones are in the table or the frame.
@@ -57,6 +57,19 @@ func (b *board) take(e deploy.Event) line {
 		return line{label: "note", ink: cyan, text: about(e)}
 	}
 	return line{}
+}
+
+// blame gives the step to name for an ending. The last look at the blocking
+// resources is part of recording the release, and its failure is an object's.
+func (b *board) blame(s *step, e deploy.Event) *step {
+	if s.op.Kind == operation.RecordRelease && e.Outcome == plan.Failed {
+		for i := range b.steps {
+			if other := &b.steps[i]; other.relapsed && other.object != nil && other.object.verdict.State == readiness.Failed {
+				return other
+			}
+		}
+	}
+	return s
 }
 
 // about puts the object before the message, unless the message names it.
