@@ -45,6 +45,9 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 		return r.follower.Settled(ctx, target)
 	}
 
+	if err := r.rerunIfVanished(ctx, op); err != nil {
+		return err
+	}
 	target, err := r.awaitReadiness(ctx, op)
 	if err != nil && ctx.Err() != nil {
 		return err

@@ -37,6 +37,8 @@ type Cell struct {
 	known   bool
 	version string
 	object  api.Object
+	// witnessed is the last object whose deletion a watch reported; a read tells only that it is gone.
+	witnessed types.UID
 	// last holds the final states of the objects that had this name.
 	last map[types.UID]api.Object
 	// doomed is the first state of the latest object that was seen to be deleted.
@@ -115,6 +117,9 @@ func (b *Board) deliver(object api.Object, deleted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if cell := b.cells[object.GetName()]; cell != nil {
+		if deleted {
+			cell.witnessed = object.GetUID()
+		}
 		cell.set(object, deleted)
 	}
 }
