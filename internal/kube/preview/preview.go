@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/internal/diff"
@@ -205,6 +206,7 @@ func (v *previewer) tooEarly(op operation.Operation, err error) bool {
 
 func (v *previewer) diff(op operation.Operation, target write.Object, after api.Object) []plan.FieldDiff {
 	before := v.live[op.Resource]
+	policy := hiding(op.Manifest.Policy, before)
 	switch {
 	case before == nil:
 		// The server's defaults would bury what the author wrote.
@@ -215,11 +217,35 @@ func (v *previewer) diff(op operation.Operation, target write.Object, after api.
 	default:
 		dropPredecessors(after, before, v.Writer.Marked(target), v.Writer.Client.FieldManager(), op.Adopt)
 	}
-	diffs := diff.Objects(before, after, op.Manifest.Policy)
+	diffs := diff.Objects(before, after, policy)
 	for i, d := range diffs {
 		diffs[i].Before, diffs[i].After = v.Scrub(d.Before), v.Scrub(d.After)
 	}
 	return diffs
+}
+
+// hiding adds to a policy what the live object calls sensitive: a change that takes
+// a secret out of a manifest takes its annotation out too.
+func hiding(policy resource.Policy, live api.Object) resource.Policy {
+	if live == nil {
+		return policy
+	}
+	annotations := lo.PickBy(live.GetAnnotations(), func(key, _ string) bool { return strings.Contains(key, "/sensitive") })
+	if len(annotations) == 0 {
+		return policy
+	}
+	bearer := &unstructured.Unstructured{}
+	bearer.SetGroupVersionKind(live.GroupVersionKind())
+	bearer.SetName(live.GetName())
+	bearer.SetAnnotations(annotations)
+	set, err := resource.FromObjects(bearer)
+	// An annotation that cannot be read meant to hide something.
+	policy.Sensitive = policy.Sensitive || err != nil
+	for _, r := range set.Resources {
+		policy.Sensitive = policy.Sensitive || r.Policy.Sensitive
+		policy.SensitivePaths = slices.Concat(policy.SensitivePaths, r.Policy.SensitivePaths)
+	}
+	return policy
 }
 
 func webhookDown(err error) bool {

@@ -1,13 +1,10 @@
 package preview
 
 import (
-	"encoding/json"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/fields"
-	"github.com/planrun/planrun/internal/marks"
 )
 
 // within returns the part of a live object that a manifest speaks of, or that
@@ -44,49 +41,4 @@ func restrict(live, manifest any, owned fields.Set) any {
 		return kept
 	}
 	return live
-}
-
-// dropPredecessors removes from a dry run's result what the real run will: the
-// keys that kubectl last applied and the manifest lacks. A dry run cannot take
-// their ownership over first.
-func dropPredecessors(after, live, manifest api.Object, manager string, adopting bool) {
-	var last map[string]any
-	if fields.HasPredecessor(live.GetManagedFields(), manager, adopting) &&
-		json.Unmarshal([]byte(live.GetAnnotations()[marks.LastApplied]), &last) == nil {
-		subtract(after.Object, last, manifest.Object)
-	}
-}
-
-func subtract(result, last, manifest any) {
-	switch result := result.(type) {
-	case map[string]any:
-		before, _ := last.(map[string]any)
-		wanted, _ := manifest.(map[string]any)
-		for key, value := range before {
-			if _, stays := wanted[key]; stays {
-				subtract(result[key], value, wanted[key])
-			} else {
-				delete(result, key)
-			}
-		}
-	case []any:
-		for _, item := range result {
-			if wanted := named(manifest, item); wanted != nil {
-				subtract(item, named(last, item), wanted)
-			}
-		}
-	}
-}
-
-// named returns the item of a list that has the same name as item, or nil.
-func named(list, item any) map[string]any {
-	fields, _ := item.(map[string]any)
-	name, ok := fields["name"].(string)
-	items, _ := list.([]any)
-	for _, candidate := range items {
-		if candidate, _ := candidate.(map[string]any); ok && candidate["name"] == name {
-			return candidate
-		}
-	}
-	return nil
 }
