@@ -26,8 +26,8 @@ func (d *Deployer) Apply(ctx context.Context, rel Release, resources []resource.
 
 func (s *session) deployPlanner(resources []resource.Resource) planner {
 	return func(ctx context.Context) (*survey, error) {
-		if lo.SomeBy(resources, func(r resource.Resource) bool { return r.Object == nil }) {
-			return &survey{}, resource.Problems{{Message: "a resource has no object; make resources with the resource package's loaders"}}
+		if err := checkLoaded(resources); err != nil {
+			return &survey{}, err
 		}
 		if err := readiness.Check(resources); err != nil {
 			return &survey{}, err

@@ -68,7 +68,11 @@ func (s *session) cleanUp(ctx context.Context, run *runner.Runner, result *Resul
 	if s.lock == nil || s.lockLost.Err() != nil {
 		return
 	}
-	p := builder.Failure(result.Plan, result.Result)
+	steps := result.Result
+	if errors.Is(failure, errCallbackPanic) {
+		steps = asTimedOut(steps)
+	}
+	p := builder.Failure(result.Plan, steps)
 	if len(p.Operations) == 0 {
 		return
 	}
@@ -92,6 +96,15 @@ func (s *session) cleanUp(ctx context.Context, run *runner.Runner, result *Resul
 			failure.Cleanup = append(failure.Cleanup, cleaned{s.clean(fmt.Sprintf("%s: %s", p.Operations[i], step.Error)), step.Err})
 		}
 	}
+}
+
+// asTimedOut makes a run that was stopped from outside count as failed, as a time-out
+// does: its failure hooks run, and what it cut short is left alone.
+func asTimedOut(result *plan.Result) *plan.Result {
+	return &plan.Result{Steps: lo.Map(result.Steps, func(step plan.Step, _ int) plan.Step {
+		step.Err = context.DeadlineExceeded
+		return step
+	})}
 }
 
 // stage says how one plan is run.
@@ -120,7 +133,7 @@ func (s *session) runPlan(ctx context.Context, run *runner.Runner, p *plan.Plan,
 		}
 		return custom.Run(ctx, op)
 	}
-	return executor.Run(ctx, p, executor.RunnerFunc(dispatch), executor.Options{
+	result, err := executor.Run(ctx, p, executor.RunnerFunc(dispatch), executor.Options{
 		Parallelism: s.opts.Parallelism, OnFailure: how.onFailure,
 		OnStart: func(op operation.Operation) {
 			spans.start(op)
@@ -131,6 +144,15 @@ func (s *session) runPlan(ctx context.Context, run *runner.Runner, p *plan.Plan,
 			s.events.ended(op, step)
 		},
 	})
+	if result != nil {
+		// An embedder's runner, or a panic, may have said anything.
+		for i, step := range result.Steps {
+			if step.Error != "" && step.Evidence == nil {
+				result.Steps[i].Error = s.clean(step.Error)
+			}
+		}
+	}
+	return result, err
 }
 
 func (s *session) followOptions() follow.Options {

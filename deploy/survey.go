@@ -137,9 +137,19 @@ func (s *session) input(ctx context.Context, v *survey, wanted []resource.Resour
 
 // resolve settles the resources' namespaces by what the cluster says of their kinds.
 func (s *session) resolve(ctx context.Context, resources []resource.Resource) (resource.Set, error) {
+	if err := checkLoaded(resources); err != nil {
+		return resource.Set{}, err
+	}
 	kinds, err := observe.Kinds(ctx, s.client, resources)
 	if err != nil {
 		return resource.Set{}, err
 	}
 	return resource.Resolve(resources, s.rel.Namespace, observe.Scopes(kinds))
+}
+
+func checkLoaded(resources []resource.Resource) error {
+	if lo.SomeBy(resources, func(r resource.Resource) bool { return r.Object == nil }) {
+		return resource.Problems{{Message: "a resource has no object; make resources with the resource package's loaders"}}
+	}
+	return nil
 }
