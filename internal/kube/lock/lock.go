@@ -77,7 +77,14 @@ func (l *Lock) keep(ctx context.Context) {
 		err := l.change(ctx, l.duration/3, func(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
 			return l.put(ctx, renewed(lease))
 		})
-		if errors.Is(err, ErrLocked) {
+		// A restarted server refuses for a moment. A refusal that outlasts the lease is
+		// a missing right, and the fence would wait in silence until the time-out.
+		denied := api.Denied(err) && time.Since(l.sent) > l.duration && !l.client.Passing(err, 0)
+		if denied {
+			err = fmt.Errorf("the lock could not be renewed, so this run has stopped writing: %w", err)
+			l.settle(func() { l.lost = err })
+		}
+		if denied || errors.Is(err, ErrLocked) {
 			l.onLost(err)
 			return
 		}
