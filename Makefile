@@ -42,8 +42,9 @@ test-real: build ## Tests on a real kubelet and containerd (Linux, root)
 	go list -tags realnode -deps -test ./test/realnode/... >/dev/null
 	$(TEST_ENV) $(CLUSTER) run real $(GO_TEST) -tags realnode ./test/realnode/...
 
+# The soak is bound by processor time, and GOGC trades memory for it in the cluster's programs.
 soak: build ## 500 random release histories under faults (SEQUENCES; SEED=n replays one)
-	$(TEST_ENV) PLANRUN_SOAK_SEQUENCES=$(SEQUENCES) $(if $(SEED),PLANRUN_SOAK_SEED=$(SEED)) \
+	$(TEST_ENV) GOGC=400 PLANRUN_SOAK_SEQUENCES=$(SEQUENCES) $(if $(SEED),PLANRUN_SOAK_SEED=$(SEED)) \
 		$(CLUSTER) run sim go test -count=1 -timeout 0 -v $(TESTFLAGS) ./test/soak
 
 bench: build ## Time planrun beside its peers (WORKLOADS, TOOLS, RUNS)
