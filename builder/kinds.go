@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -16,22 +17,10 @@ func isClaim(id resource.ID) bool { return id.Kind == "PersistentVolumeClaim" &&
 
 func isJob(id resource.ID) bool { return id.Kind == "Job" && id.Group == "batch" }
 
+func runsOnce(id resource.ID) bool { return kinds.RunsOnce(id.GroupKind()) }
+
 func isCRD(id resource.ID) bool {
 	return id.Kind == "CustomResourceDefinition" && id.Group == "apiextensions.k8s.io"
-}
-
-// runsOnce reports whether creating the object is what does its work, so that
-// applying over an old one does nothing, and creating it again repeats the work.
-func runsOnce(id resource.ID) bool {
-	switch id.Group {
-	case "":
-		return id.Kind == "Pod"
-	case "argoproj.io":
-		return id.Kind == "Workflow"
-	case "tekton.dev":
-		return id.Kind == "PipelineRun" || id.Kind == "TaskRun"
-	}
-	return isJob(id)
 }
 
 // expires reports whether the cluster removes the object some time after it ends.

@@ -52,8 +52,8 @@ type node struct {
 	// level is where the node belongs. It starts at an earlier one if it was moved for another.
 	level, start int
 	// end is the level that ends with it: its own, or for an unweighted node the stage's last.
-	end int
-	movedFor     *node
+	end      int
+	movedFor *node
 
 	// needs, fans and essentials are what a hook pulls ahead; anything pulls its essentials.
 	needs, essentials []*node

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/internal/track/view"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
@@ -57,15 +58,13 @@ func Static(r resource.Resource, rules readiness.Rules) bool {
 	return readiness.Judge(r, nil).State == readiness.Ready
 }
 
-// RunsOnce reports whether the object is a Job or a Pod.
-func RunsOnce(id resource.ID) bool {
-	return id.GroupKind() == jobKind || id.GroupKind() == podKind
-}
+// RunsOnce reports whether the object is a Job, a Pod or their like.
+func RunsOnce(id resource.ID) bool { return kinds.RunsOnce(id.GroupKind()) }
 
-// Finishes reports whether the object is a Job, or a Pod that is meant to end.
+// Finishes reports whether the object is a Job or its like, or a Pod that is meant to end.
 func Finishes(object *unstructured.Unstructured) bool {
 	kind, policy := object.GroupVersionKind().GroupKind(), view.Map(object.Object).Text("spec", "restartPolicy")
-	return kind == jobKind || (kind == podKind && (policy == "Never" || policy == "OnFailure"))
+	return kinds.RunsOnce(kind) && (kind != podKind || policy == "Never" || policy == "OnFailure")
 }
 
 // PodSelectors says where the pods of a manifest or a live object, and a
