@@ -70,6 +70,15 @@ func TestReadyResourceBreaksBeforeTheEnd(t *testing.T) {
 			t.Errorf("the release is %s", run.Result.Release.Status)
 		}
 	})
+	t.Run("nothing is pruned", func(t *testing.T) {
+		s := scene.New(t)
+		s.Apply(configMap("old"), configMap("older")).Succeeds()
+		run, web := start(s)
+		breaks(s, "web", web, crashed(3))
+		s.OpenGate()
+		run.Fails("web failed after it had been ready: ")
+		s.Cluster.Kubectl(s, "-n", s.Release.Namespace, "get", "configmap/old", "configmap/older")
+	})
 	t.Run("for a while", func(t *testing.T) {
 		s := scene.New(t)
 		run, web := start(s)

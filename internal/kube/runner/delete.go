@@ -23,6 +23,12 @@ import (
 
 // delete makes one attempt at a delete operation.
 func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
+	if op.Cause == operation.CausePrune {
+		// What is old must not go while what replaces it has broken.
+		if err := r.pass(&r.stage.beforePrune); err != nil {
+			return err
+		}
+	}
 	r.mu.Lock()
 	if r.backoffs[op.ID] != nil {
 		// The object may have changed since the builder asked the guard.

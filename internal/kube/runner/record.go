@@ -24,13 +24,9 @@ func (r *Runner) record(ctx context.Context, op operation.Operation) error {
 		return r.ledger.uninstall(ctx)
 	case status != release.Deployed:
 		return fmt.Errorf("a revision cannot be set to %q", status)
-	case !r.stage.verified.Load():
-		// This may wait, so it is done outside the operation's slot.
-		return &operation.Again{Wait: func(ctx context.Context) error {
-			err := r.verify(ctx)
-			r.stage.verified.Store(err == nil)
-			return err
-		}}
+	}
+	if err := r.pass(&r.stage.beforeDeployed); err != nil {
+		return err
 	}
 	return r.ledger.succeed(ctx, r.remember)
 }

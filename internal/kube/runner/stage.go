@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -34,8 +33,8 @@ type stage struct {
 	// background is the context of the waits that block nothing.
 	background context.Context
 	waits      sync.WaitGroup
-	// verified is set once the blocking resources have been looked at again.
-	verified atomic.Bool
+
+	beforePrune, beforeDeployed checkpoint
 }
 
 // Begin readies the runner for a plan, and starts the watches that it will need
