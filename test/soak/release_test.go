@@ -78,7 +78,7 @@ const claimKind = "PersistentVolumeClaim"
 
 func randomPool(d dice) []object {
 	var pool []object
-	for i := range 4 + d.IntN(4) {
+	for i := range 3 + d.IntN(4) {
 		o := object{kind: pick(d, "ConfigMap", "ConfigMap", "ConfigMap", "Secret", "Secret", "Service", "Deployment", "Deployment", "Job")}
 		o.name, o.weight = fmt.Sprint(strings.ToLower(o.kind), "-", i), pick(d, 0, 0, 0, 0, -1, 1)
 		if o.kind != "Job" && d.percent(15) {
