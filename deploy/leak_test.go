@@ -59,6 +59,10 @@ func TestADeployerHoldsNothingOfFinishedRuns(t *testing.T) {
 	}
 	connect := func(c *testbed.Cluster) *deploy.Deployer {
 		d, err := deploy.New(c.Config(), deploy.Config{})
+		if err == nil {
+			// One handshake first: on a busy machine, fifty at once outlast the limit on a first reply.
+			_, err = d.List(t.Context(), ns)
+		}
 		if err != nil {
 			t.Fatal(err)
 		}
