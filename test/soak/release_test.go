@@ -99,7 +99,7 @@ func randomPool(d dice) []object {
 		hook.expires = hook.kind == "Job" && d.percent(25)
 		pool = append(pool, hook)
 	}
-	if d.percent(4) {
+	if d.percent(2) {
 		// Together they make the record too large for one Secret.
 		for i := range 2 {
 			noise := make([]byte, 420<<10)
