@@ -25,7 +25,7 @@ func TestCrashLoopFailsWithItsLogAndFailsAgain(t *testing.T) {
 	next := scene.Manifest("v1", "ConfigMap", "next", "", "planrun.dev/after: Deployment/web")
 	for range 2 {
 		failure := s.Apply(web, next).Fails(`web failed: container "main" exited 1, `, "not started because of it: ConfigMap")
-		if n := strings.Count(failure.Error(), "cannot reach database"); n != 1 {
+		if n := strings.Count(failure.Text, "cannot reach database"); n != 1 {
 			t.Errorf("the log line is in the report %d times", n)
 		}
 	}
@@ -64,7 +64,7 @@ func TestFailedInitContainer(t *testing.T) {
 	s := newScene(t)
 	spec := "initContainers: [" + container("schema", "echo no such table; exit 2", "") + "], " + containers("main", "sleep inf", "")
 	failure := s.Apply(deployment("web", spec, oneFailure)).Fails(`init container "schema" exited 2`, "no such table")
-	s.Omits(failure.Error(), "main")
+	s.Omits(failure.Text, "main")
 }
 
 func TestFailingProbes(t *testing.T) {

@@ -86,7 +86,7 @@ func TestLogsAreMadeHarmless(t *testing.T) {
 	run := s.ApplyWith(deploy.Options{Diagnose: true}, s.Load(
 		scene.Manifest("v1", "Secret", "login", "stringData: {password: "+password+"}"),
 		job("leak", containers("main", script, "envFrom: [{secretRef: {name: login}}]"))))
-	report := run.Fails().Error()
+	report := run.Fails().Text
 	if len(report) > 2000 {
 		t.Errorf("one long line makes a report of %d bytes", len(report))
 	}

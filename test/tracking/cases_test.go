@@ -145,5 +145,5 @@ func TestTimeOutNamesOnlyWhatIsNotReady(t *testing.T) {
 		configMap("next", "planrun.dev/after: Deployment/homeless"),
 	).Sees("Deployment/fine ready").Sees("ConfigMap/plain ready").Sees("Service/front progressing").Sees("homeless progressing", "scheduled")
 	failure := run.TimesOut("timed out\n", "homeless is not ready: pod cannot be scheduled", "front is not ready: ", "not started because of them: ConfigMap")
-	s.Omits(failure.Error(), "/fine", "/plain", "/aside", "deadline exceeded")
+	s.Omits(failure.Text, "/fine", "/plain", "/aside", "deadline exceeded")
 }

@@ -98,7 +98,7 @@ func TestReadyResourceBreaksBeforeTheEnd(t *testing.T) {
 		s.Patch(two, "data: {broken: now}")
 		s.OpenGate()
 		run.Sees("ConfigMap/one progressing").Sees("ConfigMap/two progressing")
-		s.Omits(run.TimesOut("one is no longer ready: ", "two is no longer ready: ").Error(), "record", "gate")
+		s.Omits(run.TimesOut("one is no longer ready: ", "two is no longer ready: ").Text, "record", "gate")
 	})
 	t.Run("a bare Pod", func(t *testing.T) {
 		s := scene.New(t)

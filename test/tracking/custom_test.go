@@ -67,7 +67,7 @@ func TestCustomResources(t *testing.T) {
 		s.SetStatus(db, starting)
 		run := s.ApplyWith(deploy.Options{Adopt: true}, s.Load(db)).Sees("Database/db progressing", "starting")
 		s.SetStatus(db, `{conditions: [{type: Stalled, status: "True", message: "no such \e[31mplan"}]}`)
-		s.Omits(run.Fails("db failed", "no such", "plan").Error(), "\x1b")
+		s.Omits(run.Fails("db failed", "no such", "plan").Text, "\x1b")
 	})
 
 	const readyWhen, failedWhen = "status.up >= spec.members", "status.disk == 'full'"

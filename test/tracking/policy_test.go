@@ -28,7 +28,7 @@ func TestFailureEndsTheDeployAtOnce(t *testing.T) {
 	s := scene.New(t)
 	failure := s.Apply(scene.Gate, deployment("api", fails), configMap("web", "planrun.dev/after: Deployment/api")).Fails()
 	if len(failure.Evidence) != 1 || failure.Evidence[0].Resource.Name != "api" || len(failure.NotStarted) != 1 || failure.NotStarted[0].Name != "web" {
-		t.Errorf("want api blamed and web not started, got:\n%v", failure)
+		t.Errorf("want api blamed and web not started, got:\n%s", failure.Text)
 	}
 }
 
@@ -42,7 +42,7 @@ func TestFailModeAtEnd(t *testing.T) {
 		s.SetStatus(mends, recovered(5))
 		run.Sees("Deployment/mends ready")
 		s.OpenGate()
-		s.Omits(run.Fails("broken failed").Error(), "/mends")
+		s.Omits(run.Fails("broken failed").Text, "/mends")
 		if !s.Exists(configMap("next")) {
 			s.Error("the failure counted while other work was left")
 		}
@@ -136,7 +136,7 @@ func TestIgnoredProbeFailures(t *testing.T) {
 			s.SetStatus(s.PodOf(name), podStatus(false, 0, "running: {}", ""))
 			run.Sees("Deployment/"+name+" progressing", "readiness probe")
 		}
-		s.Omits(run.Fails(`strict failed: container "main" has not passed its readiness probe`).Error(), "/patient")
+		s.Omits(run.Fails(`strict failed: container "main" has not passed its readiness probe`).Text, "/patient")
 	})
 }
 

@@ -78,7 +78,7 @@ func TestDiagnosticsComeBeforeCleanupAndHideSecrets(t *testing.T) {
 
 	diagnostics := string(lo.Must(json.Marshal(run.Result.Diagnostics)))
 	s.Says(diagnostics, `"kind":"Deployment"`, `"kind":"ReplicaSet"`, `"kind":"Pod"`, "cannot log in with", "TOKEN")
-	for _, text := range []string{diagnostics, failure.Error(), run.Transcript(), string(lo.Must(json.Marshal(run.Result)))} {
+	for _, text := range []string{diagnostics, failure.Text, run.Transcript(), string(lo.Must(json.Marshal(run.Result)))} {
 		s.Omits(text, password, token, base64.StdEncoding.EncodeToString([]byte(password)))
 	}
 }

@@ -48,11 +48,11 @@ func TestWaitFailsFastOrReportsAll(t *testing.T) {
 	s := scene.New(t)
 	s.Create(deployment("first", fails), deployment("second", hangs), deployment("fine", works))
 	names := []string{"deploy/first", "deploy/second", "deploy/fine"}
-	s.Omits(s.WaitFor(deploy.WaitOptions{}, names...).Fails("first failed").Error(), "/second", "/fine")
+	s.Omits(s.WaitFor(deploy.WaitOptions{}, names...).Fails("first failed").Text, "/second", "/fine")
 
 	run := s.WaitFor(deploy.WaitOptions{ReportAll: true}, names...).Sees("Deployment/first failed")
 	s.SetStatus(s.PodOf("second"), crashed(3))
-	s.Omits(run.Fails("first failed", "second failed").Error(), "/fine")
+	s.Omits(run.Fails("first failed", "second failed").Text, "/fine")
 }
 
 func TestWaitForAbsence(t *testing.T) {
@@ -67,7 +67,7 @@ func TestWaitForAbsence(t *testing.T) {
 
 	failure := s.WaitFor(deploy.WaitOptions{Absent: true}, "cm/slow", "cm/quick").
 		Sees("ConfigMap/quick absent").Sees("ConfigMap/slow terminating").TimesOut("slow is not gone", "example.com/hold")
-	s.Omits(failure.Error(), "/quick")
+	s.Omits(failure.Text, "/quick")
 	letGo(s, slow)
 	run.Succeeds()
 }

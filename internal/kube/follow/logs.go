@@ -202,7 +202,7 @@ func (f *Follower) readLog(ctx context.Context, pod *corev1.Pod, query url.Value
 	for skipping := false; ; {
 		raw, more, err := reader.ReadLine()
 		if err != nil {
-			return lo.Ternary(err == io.EOF, nil, err) //nolint:errorlint // Read returns it bare
+			return lo.Ternary(err == io.EOF, nil, err)
 		}
 		if !skipping && !bytes.HasPrefix(raw, []byte(removedLog)) {
 			line := f.Clean(string(raw))
