@@ -46,7 +46,7 @@ func (e *connectionError) Unwrap() error { return e.cause }
 
 // Unreachable returns the bare connection error within err, if there is one:
 // which request met it first is of no use to anyone.
-func Unreachable(err error) (error, bool) { //nolint:revive,staticcheck // the error is the value looked for
+func Unreachable(err error) (error, bool) { //nolint:revive // the error is the value looked for
 	return errors.AsType[*connectionError](err)
 }
 
