@@ -6,7 +6,6 @@
 package deploy
 
 import (
-	"errors"
 	"fmt"
 
 	"go.opentelemetry.io/otel/trace"
@@ -28,9 +27,6 @@ type Deployer struct {
 // New returns a deployer for a cluster. It makes no request. The rate limits and
 // the time-out of cluster are not used: see [Config.QPS] and [Options.Timeout].
 func New(cluster *rest.Config, config Config) (*Deployer, error) {
-	if cluster == nil {
-		return nil, errors.New("no cluster configuration")
-	}
 	for kind := range config.Runners {
 		if runner.Handles(kind) {
 			return nil, fmt.Errorf("%w: the operation kind %q is built in, and cannot have a runner of its own", ErrInvalid, kind)

@@ -126,11 +126,11 @@ func (e *emitter) send(op operation.Operation, event Event) {
 	e.emit(op, event)
 }
 
-func (e *emitter) plan(p *plan.Plan, role string) {
+func (e *emitter) plan(p *plan.Plan, role Role) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.progress = Progress{State: readiness.Progressing, Total: len(p.Operations)}
-	e.emit(operation.Operation{}, Event{Type: EventPlan, Message: role, Plan: p})
+	e.emit(operation.Operation{}, Event{Type: EventPlan, Role: role, Plan: p})
 }
 
 func (e *emitter) started(op operation.Operation) {

@@ -44,3 +44,12 @@ type RunError struct {
 
 // Unwrap returns the kind of the error, and the errors of the operations.
 func (e *RunError) Unwrap() []error { return e.causes }
+
+// cleaned is an error whose text has been made fit to show.
+type cleaned struct {
+	text  string
+	cause error
+}
+
+func (c cleaned) Error() string { return c.text }
+func (c cleaned) Unwrap() error { return c.cause }

@@ -15,7 +15,7 @@ type EventType string
 // The event types.
 const (
 	// EventPlan begins the events of a plan: the run's own, then perhaps its
-	// failure plan and a rollback. Message is "run", "failure" or "rollback".
+	// failure plan and a rollback. Role says which.
 	EventPlan EventType = "plan"
 	// EventStarted and EventEnded frame an operation.
 	EventStarted EventType = "started"
@@ -32,6 +32,16 @@ const (
 	EventNotice  EventType = "notice"
 )
 
+// Role is the part that a plan has in a run.
+type Role string
+
+// The roles.
+const (
+	RoleRun      Role = "run"
+	RoleFailure  Role = "failure"
+	RoleRollback Role = "rollback"
+)
+
 // Event is one change during a run. Its text holds no control character and no
 // value of the release's Secrets. When the callback falls far behind, log lines
 // and cluster events are dropped, and a warning says how many.
@@ -42,6 +52,8 @@ type Event struct {
 	Operation string         `json:"operation,omitempty"`
 	Kind      operation.Kind `json:"kind,omitempty"`
 	Resource  resource.ID    `json:"resource,omitzero"`
+	// Role is set on EventPlan.
+	Role Role `json:"role,omitempty"`
 	// Outcome is set on EventEnded.
 	Outcome plan.Outcome `json:"outcome,omitempty"`
 	// State is set on EventStatus.

@@ -23,7 +23,7 @@ import (
 const mostDiagnostics = 50
 
 // execute runs a plan and, if that goes wrong, its failure plan.
-func (s *session) execute(ctx context.Context, v *survey, role string) (*Result, error) {
+func (s *session) execute(ctx context.Context, v *survey, role Role) (*Result, error) {
 	p := v.plan
 	ledger := runner.NewLedger(p, runner.LedgerOptions{
 		Store: s.store, History: v.history, Known: v.records, Limit: max(s.opts.HistoryLimit, 0),
@@ -85,7 +85,7 @@ func (s *session) cleanUp(ctx context.Context, run *runner.Runner, result *Resul
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, timeout(limit))
 	defer cancel()
 
-	steps, err := s.runPlan(ctx, run, p, stage{role: "failure", onFailure: executor.RunAll, absenceTimeout: s.opts.CleanupTimeout})
+	steps, err := s.runPlan(ctx, run, p, stage{role: RoleFailure, onFailure: executor.RunAll, absenceTimeout: s.opts.CleanupTimeout})
 	if steps == nil {
 		failure.Cleanup = append(failure.Cleanup, err)
 		return
@@ -109,7 +109,7 @@ func asTimedOut(result *plan.Result) *plan.Result {
 
 // stage says how one plan is run.
 type stage struct {
-	role           string
+	role           Role
 	onFailure      executor.FailureMode
 	absenceTimeout time.Duration
 }

@@ -17,7 +17,7 @@ const recordReaders = 8
 // List returns the newest revision of each release in a namespace, Helm's too.
 // An empty namespace means all. A record that cannot be read is listed with its error.
 func (d *Deployer) List(ctx context.Context, namespace string) ([]Revision, error) {
-	return within(ctx, d, "list", Release{Namespace: namespace}, Options{}, func(ctx context.Context, s *session) ([]Revision, error) {
+	return within(ctx, d, "list", Release{Namespace: namespace}, patient(ctx), func(ctx context.Context, s *session) ([]Revision, error) {
 		ctx, cancel := s.bounded(ctx, 0)
 		defer cancel()
 		all, err := s.store.List(ctx, namespace, "")
@@ -32,7 +32,7 @@ func (d *Deployer) List(ctx context.Context, namespace string) ([]Revision, erro
 
 // History returns a release's revisions, oldest first.
 func (d *Deployer) History(ctx context.Context, rel Release) ([]Revision, error) {
-	return within(ctx, d, "history", rel, Options{}, func(ctx context.Context, s *session) ([]Revision, error) {
+	return within(ctx, d, "history", rel, patient(ctx), func(ctx context.Context, s *session) ([]Revision, error) {
 		ctx, cancel := s.bounded(ctx, 0)
 		defer cancel()
 		summaries, err := s.existing(ctx)

@@ -136,7 +136,7 @@ func (s *session) undo(ctx context.Context, failed *plan.Plan) (*Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	return s.execute(ctx, v, "rollback")
+	return s.execute(ctx, v, RoleRollback)
 }
 
 func (s *session) notFound() error {

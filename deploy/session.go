@@ -17,21 +17,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/lock"
 	"github.com/planrun/planrun/internal/kube/store"
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
-)
-
-const (
-	defaultTimeout        = 5 * time.Minute
-	defaultParallelism    = 64
-	defaultCleanupTimeout = 30 * time.Second
-	defaultLockTimeout    = 30 * time.Second
-	defaultLockDuration   = 15 * time.Second
-	defaultHistoryLimit   = 10
 )
 
 // session is one call of a Deployer's method.
@@ -64,12 +56,12 @@ func within[T any](ctx context.Context, d *Deployer, verb string, rel Release, o
 		var none T
 		return none, err
 	}
-	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
-	opts.Parallelism = cmp.Or(opts.Parallelism, defaultParallelism)
-	opts.CleanupTimeout = cmp.Or(opts.CleanupTimeout, defaultCleanupTimeout)
-	opts.LockTimeout = cmp.Or(opts.LockTimeout, defaultLockTimeout)
-	opts.LockDuration = cmp.Or(opts.LockDuration, defaultLockDuration)
-	opts.HistoryLimit = cmp.Or(opts.HistoryLimit, defaultHistoryLimit)
+	opts.Timeout = cmp.Or(opts.Timeout, defaults.Timeout)
+	opts.Parallelism = cmp.Or(opts.Parallelism, defaults.Parallelism)
+	opts.CleanupTimeout = cmp.Or(opts.CleanupTimeout, defaults.CleanupTimeout)
+	opts.LockTimeout = cmp.Or(opts.LockTimeout, defaults.LockTimeout)
+	opts.LockDuration = cmp.Or(opts.LockDuration, defaults.LockDuration)
+	opts.HistoryLimit = cmp.Or(opts.HistoryLimit, defaults.HistoryLimit)
 
 	ctx, span := d.tracer.Start(ctx, "planrun "+verb, trace.WithAttributes(
 		attribute.String("planrun.release", rel.Name), attribute.String("k8s.namespace.name", rel.Namespace)))
@@ -155,4 +147,13 @@ func (timeout) Is(target error) bool {
 // bounded limits ctx by the time-out, less the time spent already.
 func (s *session) bounded(ctx context.Context, spent time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, s.opts.Timeout-spent, timeout(s.opts.Timeout))
+}
+
+// patient returns the options of a call that has none: the caller's deadline,
+// if there is one, is then the only limit.
+func patient(ctx context.Context) Options {
+	if deadline, ok := ctx.Deadline(); ok {
+		return Options{Timeout: max(time.Until(deadline), 0) + time.Minute}
+	}
+	return Options{}
 }

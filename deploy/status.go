@@ -18,7 +18,7 @@ import (
 // Status judges, as they are now, the resources of a release's newest revision
 // and those of its hooks that exist.
 func (d *Deployer) Status(ctx context.Context, rel Release) (*Status, error) {
-	return within(ctx, d, "status", rel, Options{}, func(ctx context.Context, s *session) (*Status, error) {
+	return within(ctx, d, "status", rel, patient(ctx), func(ctx context.Context, s *session) (*Status, error) {
 		ctx, cancel := s.bounded(ctx, 0)
 		defer cancel()
 		summaries, err := s.existing(ctx)

@@ -124,7 +124,7 @@ func (d *Deployer) wait(
 		following.TrackingOf = trackingOf
 		run := runner.New(ctx, p, runner.Options{Follow: following, Seen: seen, Ledger: runner.NewLedger(p, runner.LedgerOptions{})})
 		defer run.Close()
-		steps, err := s.runPlan(ctx, run, p, stage{role: "run", onFailure: lo.Ternary(opts.ReportAll, executor.SkipDependents, executor.Stop)})
+		steps, err := s.runPlan(ctx, run, p, stage{role: RoleRun, onFailure: lo.Ternary(opts.ReportAll, executor.SkipDependents, executor.Stop)})
 		if steps == nil {
 			return nil, err
 		}

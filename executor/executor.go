@@ -5,12 +5,11 @@ import (
 	"slices"
 
 	"github.com/planrun/planrun/internal/dag"
+	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
-
-const defaultParallelism = 64
 
 // FailureMode says what one operation's failure does to the others.
 type FailureMode int
@@ -56,14 +55,14 @@ func Run(ctx context.Context, p *plan.Plan, runner Runner, opts Options) (*plan.
 		return nil, resource.Problems{{Message: "there is no runner"}}
 	}
 	if opts.Parallelism <= 0 {
-		opts.Parallelism = defaultParallelism
+		opts.Parallelism = defaults.Parallelism
 	}
 	c := &coordinator{
 		operations: p.Operations, graph: g, runner: runner, opts: opts,
 		result:   &plan.Result{Steps: make([]plan.Step, g.Len())},
 		vertices: make([]vertex, g.Len()),
 		retries:  map[int]error{},
-		events:   make(chan event, defaultParallelism),
+		events:   make(chan event, defaults.Parallelism),
 	}
 	for _, v := range slices.Backward(order) {
 		height := 0

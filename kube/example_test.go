@@ -33,7 +33,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	snapshot, err := cluster.Observe(ctx, "app", namespace, set.Resources)
+	snapshot, err := cluster.Observe(ctx, namespace, "app", set.Resources)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -42,7 +42,7 @@ func (c *Cluster) Store() release.Store {
 
 // Observe reads the present state of a release's resources, and writes nothing.
 // Those that name no namespace are looked for in the release's.
-func (c *Cluster) Observe(ctx context.Context, name, namespace string, resources []resource.Resource) (*resource.Snapshot, error) {
+func (c *Cluster) Observe(ctx context.Context, namespace, name string, resources []resource.Resource) (*resource.Snapshot, error) {
 	client := c.connection.NewClient("", api.Listener{})
 	kinds, err := observe.Kinds(ctx, client, resources)
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/planrun/planrun/internal/suggest"
 )
 
@@ -162,8 +164,8 @@ func hookCleanup(meanings map[string]Cleanup) func(*policyParser, annotation) {
 }
 
 var readPropagation = choice(
-	map[string]string{"Foreground": "Foreground", "Background": "Background", "Orphan": "Orphan"},
-	func(p *policyParser, policy string) { p.Propagation = policy })
+	map[string]metav1.DeletionPropagation{"Foreground": "Foreground", "Background": "Background", "Orphan": "Orphan"},
+	func(p *policyParser, policy metav1.DeletionPropagation) { p.Propagation = policy })
 
 // A moment is what one word of a hook annotation stands for. A test has none.
 type moment struct {

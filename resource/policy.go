@@ -1,6 +1,10 @@
 package resource
 
-import "time"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Policy is what an object's annotations ask for, whichever tool they were
 // written for. The zero value is an ordinary resource.
@@ -37,8 +41,8 @@ type Policy struct {
 	Recreate Recreate `json:"recreate,omitempty"`
 	// CreateOnly leaves an existing object as it is.
 	CreateOnly bool `json:"createOnly,omitempty"`
-	// Propagation is Foreground, Background or Orphan; empty for the default.
-	Propagation string `json:"propagation,omitempty"`
+	// Propagation is how a delete treats dependants; empty means in the background.
+	Propagation metav1.DeletionPropagation `json:"propagation,omitempty"`
 	// IgnorePaths are fields that keep their live value once the object exists.
 	IgnorePaths []string `json:"ignorePaths,omitempty"`
 	// Sensitive hides all of the object's values; SensitivePaths hides some.

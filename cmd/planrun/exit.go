@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/cmd/planrun/internal/text"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
@@ -45,7 +44,7 @@ func exitCode(err error, interrupted bool) int {
 		return exitInterrupted
 	case errors.Is(err, errChanges):
 		return exitChanges
-	case errors.Is(err, deploy.ErrLocked), errors.Is(err, deploy.ErrStale), errors.Is(err, builder.ErrPending):
+	case errors.Is(err, deploy.ErrLocked), errors.Is(err, deploy.ErrStale):
 		return exitConflict
 	case errors.As(err, &run):
 		// Whatever it wraps, 2 would promise that nothing was written.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -31,7 +30,6 @@ func TestExitCode(t *testing.T) {
 		"locked":                    {deploy.ErrLocked, false, 4},
 		"lock lost in a run":        {errors.Join(&deploy.RunError{}, deploy.ErrLocked), false, 4},
 		"stale":                     {deploy.ErrStale, false, 4},
-		"pending in Helm":           {builder.ErrPending, false, 4},
 		"interrupted":               {context.Canceled, true, 130},
 	} {
 		if got := exitCode(tt.err, tt.interrupted); got != tt.want {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/render"
 )
@@ -118,7 +119,7 @@ func (a *app) writeFlags(cmd *cobra.Command) {
 	a.releaseFlag(cmd)
 	a.trackFlags(cmd)
 	o := &a.options
-	o.LockTimeout, o.LockDuration, o.CleanupTimeout = 30*time.Second, 15*time.Second, 30*time.Second
+	o.LockTimeout, o.LockDuration, o.CleanupTimeout = defaults.LockTimeout, defaults.LockDuration, defaults.CleanupTimeout
 	f := cmd.Flags()
 	f.BoolVar(&a.dryRun, "dry-run", false, "Show the plan and write nothing")
 	f.BoolVar(&a.confirm, "confirm", false, "Show the plan, ask, and run exactly that plan")
@@ -130,7 +131,7 @@ func (a *app) writeFlags(cmd *cobra.Command) {
 }
 
 func (a *app) historyLimitFlag(cmd *cobra.Command) {
-	a.options.HistoryLimit = 10
+	a.options.HistoryLimit = defaults.HistoryLimit
 	cmd.Flags().Var(flagtype.Int(&a.options.HistoryLimit, 0), "history-limit", "Revisions to keep; 0 keeps all")
 }
 

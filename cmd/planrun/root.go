@@ -19,6 +19,7 @@ import (
 	"github.com/planrun/planrun/cmd/planrun/internal/interrupt"
 	"github.com/planrun/planrun/cmd/planrun/internal/kubeconfig"
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/render"
 )
 
@@ -103,7 +104,7 @@ planrun apply manifests/ -r shop -n shop --create-namespace`),
 	global := root.PersistentFlags()
 	a.kube = kubeconfig.Add(global)
 	foldConnectionFlags(root)
-	a.options.Timeout, a.options.Parallelism = 5*time.Minute, 64
+	a.options.Timeout, a.options.Parallelism = defaults.Timeout, defaults.Parallelism
 	global.Var(flagtype.Duration(&a.options.Timeout, time.Millisecond), "timeout", "Time limit of the command")
 	global.Var(flagtype.Int(&a.options.Parallelism, 1), "parallelism", "Most writes at once; waits do not count")
 	global.Var(flagtype.Rate(&a.config.QPS), "qps", "Most requests a second (default: no limit)")

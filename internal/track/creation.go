@@ -16,7 +16,7 @@ import (
 func (t *Tracker) inspectCreation(l *look) {
 	r := l.revision
 	if _, hasPods := workloads[l.kind]; !hasPods {
-		if e := l.events.newest(l.Object.GetUID(), func(e *corev1.Event) bool { return !lastSeen(e).Before(t.countFrom) }); e != nil && l.kind != podKind {
+		if e := l.events.newest(l.Object.GetUID(), func(e *corev1.Event) bool { return !LastSeen(e).Before(t.countFrom) }); e != nil && l.kind != podKind {
 			l.findings = append(l.findings, finding{rank: rankNote, reason: view.Explain(e.Reason, e.Message)})
 		}
 		return
@@ -58,7 +58,7 @@ func (t *Tracker) inspectCreation(l *look) {
 func (t *Tracker) refusal(l *look) (message string, refused bool) {
 	m := view.Map(l.Object.Object)
 	e := l.events.newest(l.revision.creator, func(e *corev1.Event) bool {
-		at := lastSeen(e)
+		at := LastSeen(e)
 		return e.Reason == "FailedCreate" && (!t.opts.Written || !at.Before(t.opts.Started.Truncate(time.Second))) &&
 			!slices.ContainsFunc(l.revision.pods, func(pod *corev1.Pod) bool { return !pod.CreationTimestamp.Time.Before(at) })
 	})

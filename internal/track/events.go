@@ -30,7 +30,7 @@ func indexEvents(events []*corev1.Event) eventIndex {
 func (index eventIndex) newest(uid types.UID, match func(*corev1.Event) bool) *corev1.Event {
 	var found *corev1.Event
 	for _, e := range index[uid] {
-		if match(e) && (found == nil || cmp.Or(lastSeen(e).Compare(lastSeen(found)), cmp.Compare(e.Name, found.Name)) > 0) {
+		if match(e) && (found == nil || cmp.Or(LastSeen(e).Compare(LastSeen(found)), cmp.Compare(e.Name, found.Name)) > 0) {
 			found = e
 		}
 	}
@@ -46,7 +46,8 @@ func about(container, reason, prefix string) func(*corev1.Event) bool {
 	}
 }
 
-func lastSeen(e *corev1.Event) time.Time {
+// LastSeen is when an event last happened, whichever API recorded it.
+func LastSeen(e *corev1.Event) time.Time {
 	switch {
 	case e.Series != nil:
 		return e.Series.LastObservedTime.Time

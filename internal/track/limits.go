@@ -61,7 +61,7 @@ func fingerprint(l *look, v readiness.Verdict) uint64 {
 		_, _ = hash.Write([]byte(text)) // A hash's Write never fails.
 		sum += hash.Sum64()
 		for _, e := range events {
-			sum += uint64(occurrences(e)) + uint64(lastSeen(e).Unix())
+			sum += uint64(occurrences(e)) + uint64(LastSeen(e).Unix())
 		}
 	}
 	add(l.Object.GetResourceVersion(), l.events[l.Object.GetUID()])

@@ -92,7 +92,7 @@ func (t *Tracker) inspectContainer(l *look, pod *corev1.Pod, c podstate.Containe
 		r.pulls = f.failures
 		if e := l.events.newest(pod.UID, about(c.Name, "Failed", "Failed to pull")); e != nil {
 			f.reason = view.Explain(fmt.Sprintf("%s cannot pull image %q", c, c.Image), podstate.PullCause(e.Message))
-			if !lastSeen(e).Before(t.countFrom) {
+			if !LastSeen(e).Before(t.countFrom) {
 				f.failures = max(f.failures, occurrences(e))
 			}
 		}
@@ -167,7 +167,7 @@ func (t *Tracker) inspectPending(l *look, pod *corev1.Pod) {
 	if e := l.events.newest(pod.UID, missingMount); e != nil {
 		// The event stays after the mount has worked, so only a repeat shows that it still fails.
 		patience := mountPatience
-		if lastSeen(e).Sub(t.began) >= defaultPatience {
+		if LastSeen(e).Sub(t.began) >= defaultPatience {
 			patience = defaultPatience
 		}
 		l.findings = append(l.findings, finding{

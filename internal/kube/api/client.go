@@ -5,6 +5,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -38,6 +39,9 @@ type Options struct {
 
 // Connect prepares a connection; it makes no request.
 func Connect(config *rest.Config, opts Options) (*Cluster, error) {
+	if config == nil {
+		return nil, errors.New("no cluster configuration")
+	}
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = -1, 0
 	if opts.QPS > 0 {

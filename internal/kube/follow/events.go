@@ -16,6 +16,7 @@ import (
 
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/watch"
+	"github.com/planrun/planrun/internal/track"
 )
 
 // eventFeed is one wait's view of its namespace's events.
@@ -60,7 +61,7 @@ func (f *eventFeed) about(object api.Object, replicaSets []api.Meta, pods []*cor
 	}
 	events := f.source.About(lo.Uniq(uids))
 	slices.SortFunc(events, func(a, b *corev1.Event) int {
-		return cmp.Or(lastSeen(a).Compare(lastSeen(b)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(track.LastSeen(a).Compare(track.LastSeen(b)), cmp.Compare(a.Name, b.Name))
 	})
 	return events
 }
@@ -92,15 +93,7 @@ func messageOf(e *corev1.Event) string {
 
 func (f *eventFeed) isRecent(event *corev1.Event) bool {
 	// An event's time is in whole seconds.
-	return !lastSeen(event).Before(f.w.Since.Truncate(time.Second))
-}
-
-func lastSeen(event *corev1.Event) time.Time {
-	seen := lo.Latest(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
-	if event.Series != nil {
-		return lo.Latest(seen, event.Series.LastObservedTime.Time)
-	}
-	return seen
+	return !track.LastSeen(event).Before(f.w.Since.Truncate(time.Second))
 }
 
 func isClaim(kind api.Kind) bool { return kind.Group == "" && kind.Kind == "PersistentVolumeClaim" }

@@ -121,7 +121,7 @@ func (r *Runner) checkReplacement(ctx context.Context, op operation.Operation) e
 
 func (r *Runner) sendDelete(ctx context.Context, op operation.Operation, kind api.Kind, uid types.UID, version string) error {
 	// Without a policy the server orphans the pods of Jobs and ReplicationControllers.
-	propagation := cmp.Or(metav1.DeletionPropagation(policyOf(op).Propagation), metav1.DeletePropagationBackground)
+	propagation := cmp.Or(policyOf(op).Propagation, metav1.DeletePropagationBackground)
 	body, err := json.Marshal(metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &uid, ResourceVersion: &version}, PropagationPolicy: &propagation,
 	})

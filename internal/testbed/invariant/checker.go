@@ -114,9 +114,6 @@ func (c *Checker) Keep(ids ...resource.ID) { c.claim("kept", ids) }
 // Foreign says that from now on no run may delete these objects: they are somebody else's.
 func (c *Checker) Foreign(ids ...resource.ID) { c.claim("foreign", ids) }
 
-// Forget takes back what was said of these objects.
-func (c *Checker) Forget(ids ...resource.ID) { c.claim("", ids) }
-
 // Excuse says that from now on the test itself may delete or change these objects.
 func (c *Checker) Excuse(ids ...resource.ID) { c.claim(excused, ids) }
 

@@ -15,9 +15,8 @@ import (
 
 // board is the state of the current plan, as its events tell it.
 type board struct {
-	plan *plan.Plan
-	// stage is "run", "failure" or "rollback".
-	stage    string
+	plan     *plan.Plan
+	role     deploy.Role
 	progress deploy.Progress
 	index    map[string]int
 	steps    []step
@@ -47,7 +46,7 @@ type object struct {
 
 func (b *board) apply(e deploy.Event) {
 	if e.Type == deploy.EventPlan && e.Plan != nil {
-		b.reset(e.Plan, e.Message)
+		b.reset(e.Plan, e.Role)
 	}
 	if e.Progress.State != "" {
 		b.progress = e.Progress
@@ -80,9 +79,9 @@ func holdsUp(e deploy.Event, s *step) bool {
 	return !e.State.Passes()
 }
 
-func (b *board) reset(p *plan.Plan, stage string) {
+func (b *board) reset(p *plan.Plan, role deploy.Role) {
 	*b = board{
-		plan: p, stage: stage,
+		plan: p, role: role,
 		index:   make(map[string]int, len(p.Operations)),
 		steps:   make([]step, len(p.Operations)),
 		objects: map[resource.ID]*object{},

@@ -97,7 +97,7 @@ func (b *board) headline() string {
 	key := b.plan.Release
 	name := key.Namespace + "/" + key.Name
 	switch {
-	case b.stage == "failure":
+	case b.role == deploy.RoleFailure:
 		return "Running the failure plan"
 	case key.Name == "":
 		return "Waiting for " + text.Count(len(b.objects), "object")

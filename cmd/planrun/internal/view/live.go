@@ -145,7 +145,7 @@ func (l *live) bar(now time.Time, columns int) string {
 	if l.progress.Failed > 0 {
 		caption += fmt.Sprintf("  %d failed", l.progress.Failed)
 	}
-	if l.progress.State == readiness.Failed || l.stage == "failure" {
+	if l.progress.State == readiness.Failed || l.role == deploy.RoleFailure {
 		color = red
 	}
 	length := min(30, columns-len(caption)-1)

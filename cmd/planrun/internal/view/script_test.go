@@ -55,9 +55,9 @@ func (s *script) send(e deploy.Event) {
 	s.painter.event(e)
 }
 
-func (s *script) begin(stage string) {
+func (s *script) begin(role deploy.Role) {
 	s.progress = deploy.Progress{State: readiness.Progressing, Total: len(s.plan.Operations)}
-	s.send(deploy.Event{Type: deploy.EventPlan, Plan: s.plan, Message: stage})
+	s.send(deploy.Event{Type: deploy.EventPlan, Plan: s.plan, Role: role})
 }
 
 func (s *script) start(id string) {
