@@ -83,7 +83,7 @@ func (b *builder) apply(n *node) {
 	there := o.exists && !o.leaving()
 	unchanged := b.trusted && o.intact()
 	replace := o.Policy.Recreate == resource.RecreateAlways && (!b.repeat || !unchanged) ||
-		o.Policy.Recreate == resource.RecreateOnChange && !o.intact()
+		o.Policy.Recreate == resource.RecreateOnChange && b.changed(o)
 	effect, reason := plan.Updated, ""
 	switch {
 	case !there && b.repeat && !b.drifted(o):

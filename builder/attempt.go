@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/planrun/planrun/internal/guard"
 	"github.com/planrun/planrun/internal/history"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -71,8 +72,9 @@ func (b *builder) chooseAttempt() {
 	b.trusted = state != nil && newest.Status == release.Deployed
 
 	if !b.fromHistory() {
-		_, good := history.LastGood(b.in.History)
+		last, good := history.LastGood(b.in.History)
 		switch {
+		case last.Status == release.Uninstalling && !b.anyLive():
 		case same && newest.Status == release.PendingInstall:
 		case good, b.trusted, same && newest.Status == release.PendingUpgrade:
 			b.action = resource.Upgrade
@@ -113,6 +115,14 @@ func (b *builder) chooseAttempt() {
 	if !b.in.Now.IsZero() {
 		b.run += "-" + strconv.FormatInt(b.in.Now.UnixNano(), 36)
 	}
+}
+
+// anyLive reports whether an uninstall has left any object that it was to delete.
+func (b *builder) anyLive() bool {
+	return b.in.Snapshot != nil && slices.ContainsFunc(b.objects, func(o *object) bool {
+		live, exists := b.in.Snapshot.Objects[o.ID]
+		return exists && !live.Deleting && len(o.Policy.Hooks) == 0 && !guard.Protected(o.ID) && o.Policy.Keep == resource.Keep{}
+	})
 }
 
 func (b *builder) takeUp(state *release.State) {

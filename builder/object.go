@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
@@ -137,7 +138,14 @@ func (b *builder) observe() {
 			b.look(o)
 		}
 	}
-	b.leftovers = slices.DeleteFunc(b.leftovers, func(o *object) bool { return !o.exists })
+	// A cluster may serve one object under two groups, as OpenShift does role bindings.
+	wanted := map[types.UID]bool{}
+	for _, o := range b.objects {
+		if o.live.UID != "" && len(b.leftovers) > 0 {
+			wanted[o.live.UID] = true
+		}
+	}
+	b.leftovers = slices.DeleteFunc(b.leftovers, func(o *object) bool { return !o.exists || wanted[o.live.UID] })
 	slices.SortFunc(b.leftovers, func(x, y *object) int { return x.ID.Compare(y.ID) })
 }
 
@@ -168,6 +176,13 @@ func (o *object) givenID() resource.ID {
 func (o *object) intact() bool {
 	return o.observed && !o.live.Deleting && o.entry != nil && o.entry.UID != "" &&
 		o.entry.Digest == o.digest && o.entry.UID == o.live.UID && o.entry.Fields == o.live.Fields
+}
+
+// changed reports whether the manifest or the live object is known to differ from
+// the last write. After a failed revision or one of Helm's that may not be known,
+// and an update must do: the runner still recreates over an immutable field.
+func (b *builder) changed(o *object) bool {
+	return o.entry != nil && (o.entry.Digest != o.digest || b.trusted && !o.intact())
 }
 
 // leaving reports whether the object is, at this point of the plan, being deleted by someone else.

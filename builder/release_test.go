@@ -283,3 +283,17 @@ func TestUninstall(t *testing.T) {
 	graph(t, w.uninstall(), "delete Job/backup > gone Job/backup > uninstalled")
 	is(t, w.plan(load(t, doc("Secret/s"))), resource.Install, 2, true)
 }
+
+func TestOneObjectUnderTwoGroupsIsNotPruned(t *testing.T) {
+	w := newWorld(t)
+	old := load(t, "{apiVersion: authorization.openshift.io/v1, kind: RoleBinding, metadata: {name: view}}")
+	wanted := load(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: view}}")
+	w.deploy(old)
+	alias := func(in *builder.Input) {
+		id := in.Previous[0].ID
+		live := in.Snapshot.Objects[id]
+		id.Group = wanted[0].ID.Group
+		in.Snapshot.Objects[id] = live
+	}
+	writes(t, w.plan(wanted, alias), "update RoleBinding/view")
+}

@@ -65,6 +65,13 @@ func (s *session) preview(ctx context.Context, v *survey, diffs bool) error {
 			p.CreateNamespace = true
 		}
 	}
+	if diffs && p.HasChanges() {
+		// A diff shows what is live now, and that may repeat a Secret's old value.
+		for _, record := range v.records {
+			stored, _ := record.Resources()
+			s.hide(stored)
+		}
+	}
 	return preview.Run(ctx, p, preview.Options{
 		Writer: write.Writer{Client: s.client, Seen: v.seen, Release: p.Release}, Parallelism: s.opts.Parallelism,
 		Diffs: diffs, Clean: s.clean, Scrub: s.scrubber.Load().Scrub,

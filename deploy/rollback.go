@@ -90,6 +90,9 @@ func (s *session) rollbackTarget(ctx context.Context, v *survey, revision int) (
 		// The first is a rollback that was killed, and holds its target's manifests.
 		return newest.Key, nil
 	}
+	if good, _ := history.LastGood(all); good.Status == release.Uninstalling {
+		return good.Key, nil
+	}
 	if unfinished, err := s.unfinishedRollback(ctx, v, newest); unfinished || err != nil {
 		return newest.Key, err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/planrun/planrun/internal/kube/observe"
 	"github.com/planrun/planrun/internal/kube/runner"
-	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
@@ -51,7 +50,7 @@ func (s *session) confirm(ctx context.Context, p *plan.Plan) (*survey, error) {
 		return lo.FromPtr(op.Manifest), op.Manifest != nil
 	})
 	manifests = append(lo.UniqBy(manifests, func(r resource.Resource) resource.ID { return r.ID }), p.FailureHooks...)
-	s.scrubber.Store(redact.NewScrubber(manifests))
+	s.hide(manifests)
 	touched := lo.Map(p.Basis.Objects, func(o plan.ObjectBasis, _ int) resource.Resource {
 		return stub(release.Entry{ID: o.Resource, Version: o.Version})
 	})

@@ -132,6 +132,11 @@ func plain(ctx context.Context, err error) error {
 	return err
 }
 
+// hide adds the secret values of resources to those that no text may show.
+func (s *session) hide(resources []resource.Resource) {
+	s.scrubber.Store(s.scrubber.Load().With(resources))
+}
+
 // clean makes text fit to show.
 func (s *session) clean(text string) string { return redact.Text(s.scrubber.Load().Scrub(text)) }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/planrun/planrun/internal/kube/follow"
 	"github.com/planrun/planrun/internal/kube/observe"
 	"github.com/planrun/planrun/internal/kube/watch"
-	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
@@ -33,7 +32,7 @@ func (d *Deployer) Status(ctx context.Context, rel Release) (*Status, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.scrubber.Store(redact.NewScrubber(resources))
+		s.hide(resources)
 		live, err := observe.Read(ctx, s.client, api.Whole(), observe.Label(s.rel.Name), resources)
 		if err != nil {
 			return nil, err

@@ -16,7 +16,6 @@ import (
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/lock"
 	"github.com/planrun/planrun/internal/kube/observe"
-	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -59,7 +58,9 @@ func (s *session) look(ctx context.Context, resources []resource.Resource) (*sur
 		return err
 	})
 	err := group.Wait()
-	s.revisions = v.history
+	if err == nil {
+		s.revisions = v.history
+	}
 	v.seen = observe.New(s.client, s.rel.Name, len(v.history) > 0)
 	return v, err
 }
@@ -131,7 +132,7 @@ func (s *session) input(ctx context.Context, v *survey, wanted []resource.Resour
 	}
 	in.Newest, _ = lo.First(v.records)
 	in.Snapshot = v.seen.Snapshot(wanted)
-	s.scrubber.Store(redact.NewScrubber(slices.Concat(wanted, in.Previous)))
+	s.hide(slices.Concat(wanted, in.Previous))
 	return in, nil
 }
 

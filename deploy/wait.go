@@ -12,7 +12,6 @@ import (
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/observe"
 	"github.com/planrun/planrun/internal/kube/runner"
-	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/internal/suggest"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
@@ -117,7 +116,7 @@ func (d *Deployer) wait(
 		if err != nil {
 			return nil, err
 		}
-		s.scrubber.Store(redact.NewScrubber(resources))
+		s.hide(resources)
 
 		p := waitPlan(resources, opts.Absent)
 		following := s.followOptions()

@@ -8,7 +8,7 @@ import (
 )
 
 // LastGood returns the newest deployed revision or, failing that, the newest
-// superseded one. Revisions before an uninstalled one do not count. The
+// superseded one, or one whose uninstall did not end. Revisions before an uninstalled one do not count. The
 // revisions are those of one release, oldest first.
 func LastGood(all []release.Summary) (release.Summary, bool) {
 	var superseded release.Summary
@@ -19,7 +19,7 @@ func LastGood(all []release.Summary) (release.Summary, bool) {
 			return s, true
 		case s.Status == release.Uninstalled:
 			return superseded, found
-		case s.Status == release.Superseded && !found:
+		case (s.Status == release.Superseded || s.Status == release.Uninstalling) && !found:
 			superseded, found = s, true
 		}
 	}

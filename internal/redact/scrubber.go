@@ -23,6 +23,14 @@ type Scrubber struct {
 // NewScrubber does no work until the first call of Scrub.
 func NewScrubber(resources []resource.Resource) *Scrubber { return &Scrubber{resources: resources} }
 
+// With returns a scrubber that knows these resources too.
+func (s *Scrubber) With(resources []resource.Resource) *Scrubber {
+	if s == nil {
+		return NewScrubber(resources)
+	}
+	return NewScrubber(slices.Concat(s.resources, resources))
+}
+
 // Scrub replaces with [Placeholder] the values of Secrets and sensitive paths:
 // plain, in base64, escaped as by Go or JSON, and each of their lines. A value of
 // fewer than four bytes is replaced only in quotes, so that messages stay readable.

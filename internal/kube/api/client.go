@@ -26,6 +26,9 @@ type Cluster struct {
 	rest    *rest.RESTClient
 	manager string
 	log     *zap.Logger
+	// reached is set by the first reply. Until then the address is more likely
+	// wrong than the network unwell, so errors are reported quickly.
+	reached atomic.Bool
 }
 
 // Options configure a [Cluster].
@@ -95,9 +98,6 @@ type Client struct {
 	kinds    kindCache
 	window   window
 	fence    atomic.Pointer[Fence]
-	// reached is set by the first reply. Until then the address is more likely
-	// wrong than the network unwell, so errors are reported quickly.
-	reached atomic.Bool
 	// outage is when a connection last failed, in Unix nanoseconds.
 	outage atomic.Int64
 	// rejected is since when every attempt has ended with a 401, likewise; 0 if the last did not.

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -103,4 +104,16 @@ func matches(segment fieldpath.Segment, key string) bool {
 func Applied(entries []metav1.ManagedFieldsEntry, manager string) Set {
 	_, owned := applied(entries, manager)
 	return owned
+}
+
+// OthersOwnAnnotation reports whether anybody but manager has set the annotation.
+func OthersOwnAnnotation(entries []metav1.ManagedFieldsEntry, manager, key string) bool {
+	return slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
+		var owned Set
+		if entry.Manager == manager || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
+			return false
+		}
+		_, ok := owned["f:metadata"]["f:annotations"]["f:"+key]
+		return ok
+	})
 }

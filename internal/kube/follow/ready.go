@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/watch"
 	"github.com/planrun/planrun/internal/track"
+	"github.com/planrun/planrun/internal/track/podstate"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
 )
@@ -85,19 +88,20 @@ func (f *Follower) Settled(ctx context.Context, t Target) error {
 		running := slices.ContainsFunc(w.progress.Pods, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
 		return !running && (w.progress.State == readiness.Failed || stuck(w.object, w.progress.Pods))
 	})
-	if ctx.Err() == nil {
+	// The hook's own failure is an end like any other.
+	if _, failed := errors.AsType[*plan.Evidence](err); failed && ctx.Err() == nil {
 		return nil
 	}
 	return err
 }
 
-// stuck reports whether a Job is suspended, or has a pod that the kubelet cannot start.
+// stuck reports whether a Job is suspended, or has a pod that cannot be placed or started.
 func stuck(job api.Object, pods []*corev1.Pod) bool {
 	if spec, _ := job.Object["spec"].(map[string]any); spec["suspend"] == true {
 		return true
 	}
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
+		return podstate.Unschedulable(pod) != "" || slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
 			return c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating" && c.State.Waiting.Reason != "PodInitializing"
 		})
 	})

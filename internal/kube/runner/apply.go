@@ -35,6 +35,15 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 			return fmt.Errorf("take over its fields: %w", err)
 		}
 	}
+	switch other, err := r.squatter(ctx, op.Resource, target.Kind); {
+	case err != nil:
+		return err
+	case other != nil && op.Manifest.Policy.CreateOnly && !track.RunsOnce(op.Resource):
+		r.update(op.Resource, func(o *object) { *o = object{uid: other.UID} })
+		return nil
+	case other != nil:
+		return squatted(other)
+	}
 	runsOnce := op.Hook != "" && track.RunsOnce(op.Resource)
 	if runsOnce {
 		if err := r.ledger.noteHook(ctx, op, release.HookRunning, ""); err != nil {

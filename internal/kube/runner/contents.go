@@ -99,7 +99,12 @@ func (r *Runner) wouldBeLost(ctx context.Context, cause operation.Cause, kinds [
 			defer mu.Unlock()
 			for _, object := range objects {
 				id := resource.ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.Namespace, Name: object.Name}
-				if !r.expendable(cause, id, object, namespace != "") {
+				// A dependant is judged by its owner, if that goes with the Namespace too.
+				follows := namespace != "" && len(object.OwnerReferences) > 0 && lo.EveryBy(object.OwnerReferences, func(o metav1.OwnerReference) bool {
+					owner := schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
+					return passingKinds[owner] || slices.ContainsFunc(kinds, func(k api.Kind) bool { return k.GroupKind() == owner })
+				})
+				if !r.expendable(cause, id, object, namespace != "", follows) {
 					lost = append(lost, id)
 				}
 			}
@@ -112,7 +117,7 @@ func (r *Runner) wouldBeLost(ctx context.Context, cause operation.Cause, kinds [
 }
 
 // expendable reports whether an object may go with its Namespace or CRD.
-func (r *Runner) expendable(cause operation.Cause, id resource.ID, object api.Meta, withNamespace bool) bool {
+func (r *Runner) expendable(cause operation.Cause, id resource.ID, object api.Meta, withNamespace, followsOwner bool) bool {
 	live := observe.Live(object)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -124,11 +129,10 @@ func (r *Runner) expendable(cause operation.Cause, id resource.ID, object api.Me
 		return false
 	case guard.Keeps(resource.KeepOf(live.Labels, live.Annotations), cause) || r.guard.LacksConsent(id):
 		return false
-	case orphaned:
+	case orphaned || followsOwner:
 		return true
 	case withNamespace:
-		// A dependant is judged by its owner, which is in the same Namespace.
-		if len(object.OwnerReferences) > 0 || furniture[resource.ID{Group: id.Group, Kind: id.Kind, Name: id.Name}] ||
+		if furniture[resource.ID{Group: id.Group, Kind: id.Kind, Name: id.Name}] ||
 			(id.Kind == "Secret" && live.Annotations[corev1.ServiceAccountNameKey] != "") {
 			return true
 		}

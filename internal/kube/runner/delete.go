@@ -23,7 +23,7 @@ import (
 
 // delete makes one attempt at a delete operation.
 func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
-	if op.Cause == operation.CausePrune {
+	if op.Cause == operation.CausePrune && op.Phase == operation.PhasePrune {
 		// What is old must not go while what replaces it has broken.
 		if err := r.pass(&r.stage.beforePrune); err != nil {
 			return err

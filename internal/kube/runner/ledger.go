@@ -85,6 +85,12 @@ func (l *Ledger) begin(ctx context.Context, status release.Status) error {
 		return err
 	}
 	l.begun = true
+	// An uninstall that did not end has not made a good revision a bad one.
+	if good, _ := history.LastGood(l.History); good.Status == release.Uninstalling {
+		if err := l.demote(ctx, release.Superseded, func(s release.Status) bool { return s == release.Uninstalling }); err != nil {
+			return err
+		}
+	}
 	return l.demote(ctx, release.Failed, func(s release.Status) bool { return s.Pending() || s == release.Uninstalling })
 }
 

@@ -105,6 +105,9 @@ func (r *Runner) Run(ctx context.Context, op operation.Operation) error {
 	if !op.Kind.Waits() || policyOf(op).Tracking.FailMode != resource.FailAtEnd {
 		defer r.Active()()
 	}
+	if r.stage.takesTime(op) {
+		defer r.stage.waitsEnded.Add(1)
+	}
 	var err error
 	switch op.Kind {
 	case operation.Create, operation.Update:

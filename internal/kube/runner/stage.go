@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/follow"
+	"github.com/planrun/planrun/internal/kube/observe"
 	"github.com/planrun/planrun/internal/kube/watch"
 	"github.com/planrun/planrun/internal/track"
 	"github.com/planrun/planrun/operation"
@@ -27,6 +29,9 @@ type stage struct {
 	namespaces map[string]bool
 	// wanted holds what is to outlast the plan: all that it names and does not delete.
 	wanted map[resource.ID]bool
+	vacant map[observe.Place]*vacancy
+	// waitsEnded counts the ended waits that can take time.
+	waitsEnded atomic.Int64
 	// absenceTimeout bounds each wait for absence; 0 leaves that to the run.
 	absenceTimeout time.Duration
 
@@ -73,6 +78,7 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 			}
 		}
 	}
+	s.vacant = s.vacancies(p)
 	r.startBoards(ctx, watched)
 	r.startChildren(watched)
 	return func() {

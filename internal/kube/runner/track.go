@@ -73,7 +73,7 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 
 func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (follow.Target, error) {
 	state := r.object(op.Resource)
-	if needsWatch, awaited := r.stage.awaited[op.Resource]; awaited && !needsWatch && (state.written || op.UID != "") {
+	if needsWatch, awaited := r.stage.awaited[op.Resource]; awaited && !needsWatch && (state.uid != "" || op.UID != "") {
 		r.follower.Listener.Status(op, readiness.Verdict{State: readiness.Ready, Reason: "exists"})
 		target := follow.Target{Op: op, UID: r.meant(op)}
 		if state.written && op.Resource.Group == "admissionregistration.k8s.io" {

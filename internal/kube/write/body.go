@@ -23,6 +23,12 @@ func (w Writer) Marked(o Object) api.Object {
 	labels, annotations := ownChild(metadata, "labels"), ownChild(metadata, "annotations")
 	labels[marks.ManagedBy], labels[marks.Release] = marks.ManagedByValue, w.Release.Name
 	annotations[marks.ReleaseName], annotations[marks.ReleaseNamespace] = w.Release.Name, w.Release.Namespace
+	// A keep mark that somebody set on the live object is theirs, and must go on counting.
+	if live := w.Seen.Meta(o.ID); live != nil && annotations[marks.KeepAdded] != nil &&
+		fields.OthersOwnAnnotation(live.ManagedFields, w.Client.FieldManager(), marks.HelmKeep) {
+		annotations[marks.HelmKeep] = live.Annotations[marks.HelmKeep]
+		delete(annotations, marks.KeepAdded)
+	}
 	if o.HookRun != "" {
 		annotations[marks.HookRun] = o.HookRun
 	}

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"encoding/json"
 	"errors"
 	"regexp"
 	"strings"
@@ -20,6 +21,9 @@ var immutable = regexp.MustCompile(`(?i)immutable|may not change once set|may no
 // quotedValue matches the value that the server repeats in a validation error.
 var quotedValue = regexp.MustCompile(`(?s)^((?:Invalid|Unsupported|Duplicate) value): (.*)(: [^:]*)$`)
 
+// allocation matches the node ports that the server hands out to Services.
+var allocation = regexp.MustCompile(`\d[\d.]*`)
+
 // longestValue is the length past which a repeated value hides the point.
 const longestValue = 200
 
@@ -34,14 +38,17 @@ func Immutable(err error) bool {
 	return apierrors.IsInvalid(err) && lo.SomeBy(causes(err), func(c metav1.StatusCause) bool { return immutable.MatchString(c.Message) })
 }
 
-// heldByPresentObject reports whether a creation was refused only for want of
+// heldBy reports whether a creation was refused only for want of
 // something that the object to be replaced holds: a port, an address, quota.
-func heldByPresentObject(err error) bool {
+func heldBy(present api.Object, err error) bool {
 	if apierrors.IsForbidden(err) {
 		return strings.Contains(err.Error(), "exceeded quota")
 	}
+	spec, _ := json.Marshal(present.Object["spec"])
+	held := allocation.FindAllString(string(spec), -1)
 	return apierrors.IsInvalid(err) && lo.EveryBy(causes(err), func(c metav1.StatusCause) bool {
-		return strings.Contains(c.Message, "already allocated")
+		wanted := allocation.FindAllString(c.Message, -1)
+		return strings.Contains(c.Message, "already allocated") && len(wanted) > 0 && lo.Every(held, wanted)
 	}) && len(causes(err)) > 0
 }
 

@@ -63,7 +63,10 @@ func (w Writer) CheckReplacement(ctx context.Context, o Object) error {
 		_, err := w.Client.Once(ctx, api.Request{Method: http.MethodPost, Path: o.Kind.Path(o.ID.Namespace, ""), Query: w.query(true), Body: body})
 		return err
 	})
-	if apierrors.IsAlreadyExists(err) || heldByPresentObject(err) {
+	if err == nil || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	if present, found, _ := api.In(w.Client, api.Whole(), o.Kind, o.ID.Namespace).Get(ctx, o.ID.Name); found && heldBy(present, err) {
 		return nil
 	}
 	return err
