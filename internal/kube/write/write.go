@@ -45,6 +45,9 @@ func (w Writer) Apply(ctx context.Context, o Object, accept string, dryRun bool)
 	}
 	query := w.query(dryRun)
 	query.Set("force", "true")
+	// An apply rejects unknown fields whatever this says. Any other value only makes
+	// the server parse the body a second time, for repeated keys that a map cannot have.
+	query.Set("fieldValidation", "Ignore")
 	return w.Client.Once(ctx, api.Request{
 		Method: http.MethodPatch, Path: o.path(), Query: query,
 		ContentType: string(types.ApplyYAMLPatchType), Accept: accept, Body: body,
