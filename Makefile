@@ -11,7 +11,9 @@ MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testd
 EXAMPLE_MODULES := $(filter ./examples/%,$(MODULES))
 # Without the GORACE setting each test binary, and each command of a testscript, idles for a second.
 TEST_ENV := PLANRUN_TEST_BINARY="$(CURDIR)/bin/planrun" GORACE=atexit_sleep_ms=0
-GO_TEST := go test -race -count=1 -timeout 20m $(TESTFLAGS)
+# These libraries share nothing between goroutines, and their inner loops are twenty times slower when instrumented.
+UNRACED := compress/... image/... golang.org/x/image/... go.yaml.in/... regexp/...
+GO_TEST := go test -race $(foreach pattern,$(UNRACED),-gcflags=$(pattern)=-race=false) -count=1 -timeout 20m $(TESTFLAGS)
 
 .PHONY: help build demo test test-short test-real soak bench vet lint api api-check dist clean
 

@@ -59,6 +59,11 @@ func (s *session) explain(ctx context.Context, p *plan.Plan, result *plan.Result
 			}
 			culprits = append(culprits, i)
 		}
+		// The run ended between two steps, so the next one says how far it had come.
+		next, found := lo.Find(of(plan.Skipped), func(i int) bool { return p.Operations[i].Kind != operation.Barrier })
+		if op := lo.NthOrEmpty(p.Operations, next); found && len(culprits) == 0 {
+			e.add(&plan.Evidence{Resource: op.Resource, Reason: "the run ended first"}, op.String()+" did not start")
+		}
 	}
 
 	blamed := lo.SliceToMap(culprits, func(i int) (string, bool) { return p.Operations[i].ID, true })

@@ -57,6 +57,7 @@ func TestReportText(t *testing.T) {
 		}).
 		step(ready, shopID("StatefulSet", "bystander"), plan.Cancelled, &plan.Evidence{Reason: "0 of 1 replicas ready"}).
 		step(operation.Create, web, plan.Skipped).step(ready, web, plan.Skipped))
+	tell(expired, "a time-out between two steps", new(story).step(operation.Create, migrate, plan.Succeeded).step(ready, migrate, plan.Skipped))
 	tell(t.Context(), "two failures without logs", new(story).
 		step(ready, migrate, plan.Failed, &plan.Evidence{
 			Reason:     `container "migrate" ran out of memory (OOMKilled)`,

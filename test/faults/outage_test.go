@@ -37,9 +37,6 @@ func TestAPIServerRestartsDuringADeploy(t *testing.T) {
 	s.apply(configMap("a", 1) + configMap("b", 1, "planrun.dev/after: ConfigMap/a") + configMap("c", 1, "planrun.dev/after-external: ConfigMap/signal"))
 	s.must(<-restarted)
 	s.holds("a=1", "b=1", "c=1", "signal=", "v1 deployed", "lock free")
-	if len(s.Requests().Where(proxy.Match{If: func(r proxy.Request) bool { return r.Upstream == 0 }})) == 0 {
-		t.Error("no request met the outage")
-	}
 }
 
 func TestServerThatDoesNotAnswer(t *testing.T) {

@@ -136,6 +136,6 @@ func TestKillLeavesNoLitter(t *testing.T) {
 		s.apply(configMap("a", 1) + tooLarge())
 		s.killAfter(proxy.Match{Verb: "delete", Name: "a"}, "", "uninstall")
 		s.apply(configMap("a", 2))
-		s.holds("a=2", "v1 failed", "chunk of v1", "v2 deployed", "lock free")
+		s.holds("a=2", "v1 superseded", "chunk of v1", "v2 deployed", "lock free")
 	})
 }
