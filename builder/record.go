@@ -2,6 +2,7 @@ package builder
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -55,8 +56,14 @@ func rollbackDescription(target *release.Record) string {
 func (b *builder) fill(r *release.Record, key release.Key) error {
 	r.Summary = release.Summary{Key: key}
 	r.FirstDeployed, r.LastDeployed, r.Deleted = b.in.Now, b.in.Now, time.Time{}
-	if newest := b.in.Newest; newest != nil && newest.Status != release.Uninstalled && !newest.FirstDeployed.IsZero() {
-		r.FirstDeployed = newest.FirstDeployed
+	if newest := b.in.Newest; newest != nil && newest.Status != release.Uninstalled {
+		if !newest.FirstDeployed.IsZero() {
+			r.FirstDeployed = newest.FirstDeployed
+		}
+		// As in Helm, an upgrade inherits the labels and a rollback keeps its target's.
+		if b.target == nil {
+			r.Labels = maps.Clone(newest.Labels)
+		}
 	}
 	resources := make([]resource.Resource, len(b.objects))
 	for i, o := range b.objects {

@@ -49,7 +49,7 @@ func TestTakingTurnsWithHelm(t *testing.T) {
 					object("v1", "Secret", "login", "stringData: {"+key+": shopkeeper}"), configMap("hook", "1", preHook))
 			}
 			chart := s.chart(shop("{v: '1', dropped: x}", "old", configMap("only-in-chart", "1"))...)
-			s.helm("install", "app", chart, side, unvalidated)
+			s.helm("install", "app", chart, side, unvalidated, "--labels", "team=shop")
 			s.await("there is a pod", func() bool { return len(s.pods("web")) == 1 })
 			pods := s.pods("web")
 
@@ -61,6 +61,7 @@ func TestTakingTurnsWithHelm(t *testing.T) {
 			s.wantGone("ConfigMap/only-in-chart")
 			s.noOp(second...)
 			s.apply(third...)
+			s.wantText(s.helm("list", "--selector", "team=shop", "-o", "json"), `"revision":"3"`)
 
 			s.helm("rollback", "app", "2")
 			s.want("ConfigMap/a", "data v", "2")
