@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 )
 
 func namespace(o view.Map) Verdict {

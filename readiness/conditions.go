@@ -3,7 +3,7 @@ package readiness
 import (
 	"slices"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/readiness/internal/words"
 )
 

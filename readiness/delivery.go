@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 )
 
 // deploymentConfig judges OpenShift's DeploymentConfig.

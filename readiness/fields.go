@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/readiness/internal/words"
 )
 

@@ -3,7 +3,7 @@ package readiness
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 )
 
 // kindRule is a built-in rule.

@@ -1,6 +1,6 @@
 package readiness
 
-import "github.com/planrun/planrun/internal/track/view"
+import "github.com/planrun/planrun/internal/view"
 
 // byReady is for kinds that always come to have a Ready condition, so that its absence means "not yet".
 func byReady(o view.Map) Verdict {

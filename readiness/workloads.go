@@ -3,7 +3,7 @@ package readiness
 import (
 	"fmt"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 )
 
 func deployment(o view.Map) Verdict {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/marks"
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -21,7 +22,7 @@ type request struct {
 
 type webhook struct {
 	configuration int
-	spec          object
+	spec          view.Map
 }
 
 // admission puts each object after the webhook configurations that would be
@@ -30,7 +31,7 @@ func (g *Graph) admission(verb func(int) string) {
 	var webhooks []webhook
 	for i, r := range g.objects {
 		if r.ID.Group == registration {
-			for spec := range g.body(i).each("webhooks") {
+			for _, spec := range g.body(i).Maps("webhooks") {
 				webhooks = append(webhooks, webhook{i, spec})
 			}
 		}
@@ -40,14 +41,14 @@ func (g *Graph) admission(verb func(int) string) {
 	}
 	byRequest := map[request][]webhook{}
 	var matched []int
-	match := func(i int, req request, labels object) {
+	match := func(i int, req request, labels view.Map) {
 		candidates, ok := byRequest[req]
 		if !ok {
 			candidates = slices.DeleteFunc(slices.Clone(webhooks), func(w webhook) bool { return !w.covers(req) })
 			byRequest[req] = candidates
 		}
 		for _, w := range candidates {
-			if mayMatch(w.spec.at("objectSelector"), objectLabels(labels)) && g.mayMatchNamespace(w, i) {
+			if mayMatch(w.spec.Map("objectSelector"), objectLabels(labels)) && g.mayMatchNamespace(w, i) {
 				matched = append(matched, w.configuration)
 			}
 		}
@@ -61,7 +62,7 @@ func (g *Graph) admission(verb func(int) string) {
 		if verb != nil {
 			req.verb = verb(i)
 		}
-		match(i, req, g.body(i).at("metadata", "labels"))
+		match(i, req, g.body(i).Map("metadata", "labels"))
 		if g.pods[i].spec != nil {
 			match(i, request{version: "v1", plural: "pods", verb: "CREATE", namespaced: true}, g.pods[i].labels)
 		}
@@ -90,12 +91,12 @@ func (w webhook) covers(req request) bool {
 	if req.namespaced {
 		otherScope = "Cluster"
 	}
-	for rule := range w.spec.each("rules") {
-		if rule.text("scope") != otherScope &&
-			rule.lists("apiGroups", req.group, "*") &&
-			rule.lists("resources", req.plural, req.plural+"/*", "*", "*/*") &&
-			(req.verb == "" || rule.lists("operations", req.verb, "*")) &&
-			(w.spec.text("matchPolicy") != "Exact" || rule.lists("apiVersions", req.version, "*")) {
+	for _, rule := range w.spec.Maps("rules") {
+		if rule.Text("scope") != otherScope &&
+			rule.Lists("apiGroups", req.group, "*") &&
+			rule.Lists("resources", req.plural, req.plural+"/*", "*", "*/*") &&
+			(req.verb == "" || rule.Lists("operations", req.verb, "*")) &&
+			(w.spec.Text("matchPolicy") != "Exact" || rule.Lists("apiVersions", req.version, "*")) {
 			return true
 		}
 	}
@@ -114,7 +115,7 @@ func (g *Graph) plural(id resource.ID) string {
 		guess = stem + "ies"
 	}
 	if crd, ok := g.kinds[kindOf(id)]; ok {
-		return cmp.Or(g.body(crd).text("spec", "names", "plural"), guess)
+		return cmp.Or(g.body(crd).Text("spec", "names", "plural"), guess)
 	}
 	return guess
 }
@@ -122,7 +123,7 @@ func (g *Graph) plural(id resource.ID) string {
 // labelLookup gives a label's value, and whether the set can tell at all.
 type labelLookup func(key string) (value string, has, known bool)
 
-func objectLabels(labels object) labelLookup {
+func objectLabels(labels view.Map) labelLookup {
 	return func(key string) (string, bool, bool) {
 		value, has := labels[key].(string)
 		return value, has, key != marks.ManagedBy && key != marks.Release
@@ -130,7 +131,7 @@ func objectLabels(labels object) labelLookup {
 }
 
 func (g *Graph) mayMatchNamespace(w webhook, i int) bool {
-	selector, id := w.spec.at("namespaceSelector"), g.objects[i].ID
+	selector, id := w.spec.Map("namespaceSelector"), g.objects[i].ID
 	name := id.Namespace
 	if kindOf(id) == (groupKind{"", "Namespace"}) {
 		name = id.Name
@@ -143,27 +144,27 @@ func (g *Graph) mayMatchNamespace(w webhook, i int) bool {
 			return name, true, true
 		}
 		if namespace, ok := g.byID[resource.ID{Kind: "Namespace", Name: name}]; ok {
-			return objectLabels(g.body(namespace).at("metadata", "labels"))(key)
+			return objectLabels(g.body(namespace).Map("metadata", "labels"))(key)
 		}
 		return "", false, false
 	})
 }
 
 // mayMatch is false only if a label selector is sure not to match.
-func mayMatch(selector object, lookup labelLookup) bool {
-	for key, want := range selector.at("matchLabels") {
+func mayMatch(selector view.Map, lookup labelLookup) bool {
+	for key, want := range selector.Map("matchLabels") {
 		if value, has, known := lookup(key); known && (!has || want != value) {
 			return false
 		}
 	}
-	for requirement := range selector.each("matchExpressions") {
-		value, has, known := lookup(requirement.text("key"))
+	for _, requirement := range selector.Maps("matchExpressions") {
+		value, has, known := lookup(requirement.Text("key"))
 		met := true
-		switch requirement.text("operator") {
+		switch requirement.Text("operator") {
 		case "In":
-			met = has && requirement.lists("values", value)
+			met = has && requirement.Lists("values", value)
 		case "NotIn":
-			met = !has || !requirement.lists("values", value)
+			met = !has || !requirement.Lists("values", value)
 		case "Exists":
 			met = has
 		case "DoesNotExist":

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -14,11 +15,11 @@ func (g *Graph) behind(service int) []int {
 	if g.labelled == nil {
 		g.indexPodLabels()
 	}
-	selector := g.body(service).at("spec", "selector")
+	selector := g.body(service).Map("spec", "selector")
 	// Starting from the rarest label keeps a namespace of many Services linear.
 	var candidates []int
 	for key := range selector {
-		list := g.labelled[podLabel{g.objects[service].ID.Namespace, key, selector.text(key)}]
+		list := g.labelled[podLabel{g.objects[service].ID.Namespace, key, selector.Text(key)}]
 		if len(list) == 0 {
 			return nil
 		}
@@ -28,7 +29,7 @@ func (g *Graph) behind(service int) []int {
 	}
 	return slices.DeleteFunc(slices.Clone(candidates), func(i int) bool {
 		for key := range selector {
-			if value, ok := g.pods[i].labels[key].(string); !ok || value != selector.text(key) {
+			if value, ok := g.pods[i].labels[key].(string); !ok || value != selector.Text(key) {
 				return true
 			}
 		}
@@ -42,7 +43,7 @@ func (g *Graph) indexPodLabels() {
 		// Charts give their Jobs the application's labels, but those serve nothing.
 		if id := g.objects[i].ID; id.Group != "batch" {
 			for key := range p.labels {
-				label := podLabel{id.Namespace, key, p.labels.text(key)}
+				label := podLabel{id.Namespace, key, p.labels.Text(key)}
 				g.labelled[label] = append(g.labelled[label], i)
 			}
 		}
@@ -66,8 +67,8 @@ func (g *Graph) Services(workload int) []int {
 
 // backend puts an object after the Service that ref names and the workloads
 // behind it, which it returns.
-func (g *Graph) backend(user int, ref object, pulls bool) []int {
-	service, ok := g.byID[resource.ID{Kind: "Service", Namespace: ref.text("namespace"), Name: ref.text("name")}]
+func (g *Graph) backend(user int, ref view.Map, pulls bool) []int {
+	service, ok := g.byID[resource.ID{Kind: "Service", Namespace: ref.Text("namespace"), Name: ref.Text("name")}]
 	if !ok {
 		return nil
 	}
@@ -82,14 +83,14 @@ func (g *Graph) backend(user int, ref object, pulls bool) []int {
 // conversion puts a custom object after its CRD's conversion webhook. The CRD
 // itself must not wait: an operator is seldom ready without it.
 func (g *Graph) conversion(i, crd int) {
-	spec := g.body(crd).at("spec")
-	service := spec.at("conversion", "webhook", "clientConfig", "service")
+	spec := g.body(crd).Map("spec")
+	service := spec.Map("conversion", "webhook", "clientConfig", "service")
 	if service == nil {
 		return
 	}
 	converted := true
-	for version := range spec.each("versions") {
-		if version["storage"] == true && version.text("name") == g.objects[i].Object.GroupVersionKind().Version {
+	for _, version := range spec.Maps("versions") {
+		if version["storage"] == true && version.Text("name") == g.objects[i].Object.GroupVersionKind().Version {
 			converted = false
 		}
 	}
@@ -97,8 +98,8 @@ func (g *Graph) conversion(i, crd int) {
 }
 
 func needWebhookBackends(g *Graph, i int) {
-	for webhook := range g.body(i).each("webhooks") {
-		for _, w := range g.backend(i, webhook.at("clientConfig", "service"), true) {
+	for _, webhook := range g.body(i).Maps("webhooks") {
+		for _, w := range g.backend(i, webhook.Map("clientConfig", "service"), true) {
 			if g.unmet[w] {
 				g.awaitSecretMakers(i, g.objects[w].ID.Namespace)
 			}
@@ -130,8 +131,8 @@ func needPatchedWebhook(g *Graph, i int) {
 
 // patched lists the webhook configurations that a Job names in a flag such as --webhook-name.
 func (g *Graph) patched(job int) (configurations []int) {
-	for container := range g.pods[job].spec.each("containers") {
-		args := slices.Concat(container.list("command"), container.list("args"))
+	for _, container := range g.pods[job].spec.Maps("containers") {
+		args := slices.Concat(container.List("command"), container.List("args"))
 		for at, arg := range args {
 			text, _ := arg.(string)
 			flag, name, joined := strings.Cut(text, "=")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -29,12 +30,12 @@ var (
 // offers records, by kind, what an object provides to others that do not name it.
 var offers = map[groupKind]func(*Graph, int){
 	{"apiextensions.k8s.io", "CustomResourceDefinition"}: func(g *Graph, i int) {
-		spec := g.body(i).at("spec")
-		g.kinds[groupKind{spec.text("group"), spec.text("names", "kind")}] = i
+		spec := g.body(i).Map("spec")
+		g.kinds[groupKind{spec.Text("group"), spec.Text("names", "kind")}] = i
 	},
 	{"apiregistration.k8s.io", "APIService"}: func(g *Graph, i int) {
-		if spec := g.body(i).at("spec"); spec.at("service") != nil {
-			g.groups[spec.text("group")+"/"+spec.text("version")] = i
+		if spec := g.body(i).Map("spec"); spec.Map("service") != nil {
+			g.groups[spec.Text("group")+"/"+spec.Text("version")] = i
 		}
 	},
 	{"", "ResourceQuota"}:                     offerPolicy,
@@ -52,29 +53,29 @@ var needs = map[groupKind]func(*Graph, int){
 	{rbac, "RoleBinding"}:        needRole,
 	{rbac, "ClusterRoleBinding"}: needRole,
 	{"", "ServiceAccount"}: func(g *Graph, i int) {
-		for secret := range g.body(i).each("imagePullSecrets") {
-			g.config(i, "Secret", secret.text("name"), "pulls images with")
+		for _, secret := range g.body(i).Maps("imagePullSecrets") {
+			g.config(i, "Secret", secret.Text("name"), "pulls images with")
 		}
 	},
 	{"", "Secret"}: func(g *Graph, i int) {
 		// The token controller deletes a token whose account does not exist.
-		if body := g.body(i); body.text("type") == "kubernetes.io/service-account-token" {
-			account := g.local(i, "", "ServiceAccount", body.text("metadata", "annotations", "kubernetes.io/service-account.name"))
+		if body := g.body(i); body.Text("type") == "kubernetes.io/service-account-token" {
+			account := g.local(i, "", "ServiceAccount", body.Text("metadata", "annotations", "kubernetes.io/service-account.name"))
 			g.refer(i, account, "is a token of", needed)
 		}
 	},
-	{"", "PersistentVolumeClaim"}: func(g *Graph, i int) { g.claimNeeds(i, g.body(i).at("spec")) },
+	{"", "PersistentVolumeClaim"}: func(g *Graph, i int) { g.claimNeeds(i, g.body(i).Map("spec")) },
 	{"", "PersistentVolume"}: func(g *Graph, i int) {
-		ref := g.body(i).at("spec", "claimRef")
-		if claim, ok := g.byID[resource.ID{Kind: "PersistentVolumeClaim", Namespace: ref.text("namespace"), Name: ref.text("name")}]; ok {
+		ref := g.body(i).Map("spec", "claimRef")
+		if claim, ok := g.byID[resource.ID{Kind: "PersistentVolumeClaim", Namespace: ref.Text("namespace"), Name: ref.Text("name")}]; ok {
 			g.add(claim, i, "is reserved", needed)
 		}
 	},
 	{"apps", "StatefulSet"}: func(g *Graph, i int) {
-		spec := g.body(i).at("spec")
-		g.refer(i, g.local(i, "", "Service", spec.text("serviceName")), "is governed by", needed)
-		for claim := range spec.each("volumeClaimTemplates") {
-			g.claimNeeds(i, claim.at("spec"))
+		spec := g.body(i).Map("spec")
+		g.refer(i, g.local(i, "", "Service", spec.Text("serviceName")), "is governed by", needed)
+		for _, claim := range spec.Maps("volumeClaimTemplates") {
+			g.claimNeeds(i, claim.Map("spec"))
 		}
 	},
 	{"batch", "Job"}: needPatchedWebhook,
@@ -92,15 +93,15 @@ var needs = map[groupKind]func(*Graph, int){
 	{registration, "ValidatingWebhookConfiguration"}: needWebhookBackends,
 	{registration, "MutatingWebhookConfiguration"}:   needWebhookBackends,
 	{"apiregistration.k8s.io", "APIService"}: func(g *Graph, i int) {
-		g.backend(i, g.body(i).at("spec", "service"), true)
+		g.backend(i, g.body(i).Map("spec", "service"), true)
 	},
 	{certManager, "Certificate"}: func(g *Graph, i int) {
-		ref := g.body(i).at("spec", "issuerRef")
-		g.needStore(i, cmp.Or(ref.text("group"), certManager), cmp.Or(ref.text("kind"), "Issuer"), ref.text("name"))
+		ref := g.body(i).Map("spec", "issuerRef")
+		g.needStore(i, cmp.Or(ref.Text("group"), certManager), cmp.Or(ref.Text("kind"), "Issuer"), ref.Text("name"))
 	},
 	{"external-secrets.io", "ExternalSecret"}: func(g *Graph, i int) {
-		ref := g.body(i).at("spec", "secretStoreRef")
-		g.needStore(i, "external-secrets.io", cmp.Or(ref.text("kind"), "SecretStore"), ref.text("name"))
+		ref := g.body(i).Map("spec", "secretStoreRef")
+		g.needStore(i, "external-secrets.io", cmp.Or(ref.Text("kind"), "SecretStore"), ref.Text("name"))
 	},
 }
 
@@ -123,11 +124,11 @@ func offerPolicy(g *Graph, i int) {
 func rightsKey(namespace, account string) string { return "rights/" + namespace + "/" + account }
 
 func offerRights(g *Graph, i int) {
-	for subject := range g.body(i).each("subjects") {
+	for _, subject := range g.body(i).Maps("subjects") {
 		var namespace, account, who string
-		switch kind, name := subject.text("kind"), subject.text("name"); {
+		switch kind, name := subject.Text("kind"), subject.Text("name"); {
 		case kind == "ServiceAccount":
-			namespace, account = cmp.Or(subject.text("namespace"), g.objects[i].ID.Namespace), name
+			namespace, account = cmp.Or(subject.Text("namespace"), g.objects[i].ID.Namespace), name
 			who = "ServiceAccount " + namespace + "/" + account
 		case kind == "User" && strings.HasPrefix(name, "system:serviceaccount:"):
 			namespace, account, _ = strings.Cut(strings.TrimPrefix(name, "system:serviceaccount:"), ":")
@@ -146,13 +147,13 @@ func offerRights(g *Graph, i int) {
 // offerSecret reads the name of the Secret that a controller makes from the object.
 func offerSecret(path ...string) func(*Graph, int) {
 	return func(g *Graph, i int) {
-		g.producers[g.local(i, "", "Secret", cmp.Or(g.body(i).text(path...), g.objects[i].ID.Name))] = i
+		g.producers[g.local(i, "", "Secret", cmp.Or(g.body(i).Text(path...), g.objects[i].ID.Name))] = i
 	}
 }
 
 func needRole(g *Graph, i int) {
-	ref := g.body(i).at("roleRef")
-	role := g.local(i, rbac, ref.text("kind"), ref.text("name"))
+	ref := g.body(i).Map("roleRef")
+	role := g.local(i, rbac, ref.Text("kind"), ref.Text("name"))
 	if role.Kind == "ClusterRole" {
 		role.Namespace = ""
 	}
@@ -161,18 +162,18 @@ func needRole(g *Graph, i int) {
 
 func needScaleTarget(field string) func(*Graph, int) {
 	return func(g *Graph, i int) {
-		ref := g.body(i).at("spec", field)
-		group, _, grouped := strings.Cut(cmp.Or(ref.text("apiVersion"), "apps/v1"), "/")
+		ref := g.body(i).Map("spec", field)
+		group, _, grouped := strings.Cut(cmp.Or(ref.Text("apiVersion"), "apps/v1"), "/")
 		if !grouped {
 			group = ""
 		}
-		g.refer(i, g.local(i, group, cmp.Or(ref.text("kind"), "Deployment"), ref.text("name")), "scales", advisory)
+		g.refer(i, g.local(i, group, cmp.Or(ref.Text("kind"), "Deployment"), ref.Text("name")), "scales", advisory)
 	}
 }
 
 func needClusterObject(group, kind string, path ...string) func(*Graph, int) {
 	return func(g *Graph, i int) {
-		g.refer(i, resource.ID{Group: group, Kind: kind, Name: g.body(i).text(path...)}, "names", needed)
+		g.refer(i, resource.ID{Group: group, Kind: kind, Name: g.body(i).Text(path...)}, "names", needed)
 	}
 }
 
@@ -183,19 +184,19 @@ func (g *Graph) needStore(i int, group, kind, name string) {
 	}
 }
 
-func (g *Graph) claimNeeds(i int, spec object) {
-	g.refer(i, resource.ID{Group: storage, Kind: "StorageClass", Name: spec.text("storageClassName")}, "claims storage of", needed)
-	g.refer(i, resource.ID{Kind: "PersistentVolume", Name: spec.text("volumeName")}, "claims", needed)
+func (g *Graph) claimNeeds(i int, spec view.Map) {
+	g.refer(i, resource.ID{Group: storage, Kind: "StorageClass", Name: spec.Text("storageClassName")}, "claims storage of", needed)
+	g.refer(i, resource.ID{Kind: "PersistentVolume", Name: spec.Text("volumeName")}, "claims", needed)
 }
 
 // BindingMode gives the volumeBindingMode of a claim's StorageClass, or "" if
 // that class is not in the set.
 func (g *Graph) BindingMode(claim int) string {
-	class, ok := g.byID[resource.ID{Group: storage, Kind: "StorageClass", Name: g.body(claim).text("spec", "storageClassName")}]
+	class, ok := g.byID[resource.ID{Group: storage, Kind: "StorageClass", Name: g.body(claim).Text("spec", "storageClassName")}]
 	if !ok {
 		return ""
 	}
-	return cmp.Or(g.body(class).text("volumeBindingMode"), "Immediate")
+	return cmp.Or(g.body(class).Text("volumeBindingMode"), "Immediate")
 }
 
 // BuiltIn reports whether the API server itself serves the group, so that its

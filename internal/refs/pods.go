@@ -3,26 +3,27 @@ package refs
 import (
 	"cmp"
 
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/resource"
 )
 
 // pod is a pod, or the template of an object's pods.
-type pod struct{ spec, labels object }
+type pod struct{ spec, labels view.Map }
 
 // podOf looks for the template by shape, so that custom workloads count too.
 func podOf(r *resource.Resource) pod {
-	template := object(r.Object.Object)
+	template := view.Map(r.Object.Object)
 	switch kindOf(r.ID) {
 	case groupKind{"", "Pod"}:
 	case groupKind{"batch", "CronJob"}:
-		template = template.at("spec", "jobTemplate", "spec", "template")
+		template = template.Map("spec", "jobTemplate", "spec", "template")
 	default:
-		template = template.at("spec", "template")
-		if !BuiltIn(r.ID.Group) && template.list("spec", "containers") == nil {
+		template = template.Map("spec", "template")
+		if !BuiltIn(r.ID.Group) && template.List("spec", "containers") == nil {
 			return pod{}
 		}
 	}
-	return pod{spec: template.at("spec"), labels: template.at("metadata", "labels")}
+	return pod{spec: template.Map("spec"), labels: template.Map("metadata", "labels")}
 }
 
 // RunsPods reports whether the object is a pod or has a pod template.
@@ -41,7 +42,7 @@ var volumeSecrets = [][]string{
 
 func (g *Graph) podNeeds(i int) {
 	spec, namespace := g.pods[i].spec, g.objects[i].ID.Namespace
-	account := cmp.Or(spec.text("serviceAccountName"), spec.text("serviceAccount"), "default")
+	account := cmp.Or(spec.Text("serviceAccountName"), spec.Text("serviceAccount"), "default")
 	g.refer(i, g.local(i, "", "ServiceAccount", account), "runs as", needed)
 	if len(g.fans) > 0 {
 		g.join(i, rightsKey(namespace, account))
@@ -49,46 +50,46 @@ func (g *Graph) podNeeds(i int) {
 		g.join(i, rightsKey("", ""))
 		g.join(i, policiesKey(namespace))
 	}
-	g.refer(i, resource.ID{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: spec.text("priorityClassName")}, "names", needed)
-	g.refer(i, resource.ID{Group: "node.k8s.io", Kind: "RuntimeClass", Name: spec.text("runtimeClassName")}, "names", needed)
-	for secret := range spec.each("imagePullSecrets") {
-		g.config(i, "Secret", secret.text("name"), "pulls images with")
+	g.refer(i, resource.ID{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: spec.Text("priorityClassName")}, "names", needed)
+	g.refer(i, resource.ID{Group: "node.k8s.io", Kind: "RuntimeClass", Name: spec.Text("runtimeClassName")}, "names", needed)
+	for _, secret := range spec.Maps("imagePullSecrets") {
+		g.config(i, "Secret", secret.Text("name"), "pulls images with")
 	}
-	for claim := range spec.each("resourceClaims") {
-		g.refer(i, g.local(i, "resource.k8s.io", "ResourceClaim", claim.text("resourceClaimName")), "names", needed)
-		g.refer(i, g.local(i, "resource.k8s.io", "ResourceClaimTemplate", claim.text("resourceClaimTemplateName")), "names", needed)
+	for _, claim := range spec.Maps("resourceClaims") {
+		g.refer(i, g.local(i, "resource.k8s.io", "ResourceClaim", claim.Text("resourceClaimName")), "names", needed)
+		g.refer(i, g.local(i, "resource.k8s.io", "ResourceClaimTemplate", claim.Text("resourceClaimTemplateName")), "names", needed)
 	}
-	for volume := range spec.each("volumes") {
+	for _, volume := range spec.Maps("volumes") {
 		g.volumeNeeds(i, volume)
 	}
 	for _, list := range []string{"initContainers", "containers"} {
-		for container := range spec.each(list) {
-			for source := range container.each("envFrom") {
-				g.config(i, "ConfigMap", source.text("configMapRef", "name"), "reads")
-				g.config(i, "Secret", source.text("secretRef", "name"), "reads")
+		for _, container := range spec.Maps(list) {
+			for _, source := range container.Maps("envFrom") {
+				g.config(i, "ConfigMap", source.Text("configMapRef", "name"), "reads")
+				g.config(i, "Secret", source.Text("secretRef", "name"), "reads")
 			}
-			for variable := range container.each("env") {
-				g.config(i, "ConfigMap", variable.text("valueFrom", "configMapKeyRef", "name"), "reads")
-				g.config(i, "Secret", variable.text("valueFrom", "secretKeyRef", "name"), "reads")
+			for _, variable := range container.Maps("env") {
+				g.config(i, "ConfigMap", variable.Text("valueFrom", "configMapKeyRef", "name"), "reads")
+				g.config(i, "Secret", variable.Text("valueFrom", "secretKeyRef", "name"), "reads")
 			}
 		}
 	}
 }
 
-func (g *Graph) volumeNeeds(i int, volume object) {
-	g.config(i, "ConfigMap", volume.text("configMap", "name"), "mounts")
+func (g *Graph) volumeNeeds(i int, volume view.Map) {
+	g.config(i, "ConfigMap", volume.Text("configMap", "name"), "mounts")
 	for _, path := range volumeSecrets {
-		g.config(i, "Secret", volume.text(path...), "mounts")
+		g.config(i, "Secret", volume.Text(path...), "mounts")
 	}
-	for source := range volume.each("projected", "sources") {
-		g.config(i, "ConfigMap", source.text("configMap", "name"), "mounts")
-		g.config(i, "Secret", source.text("secret", "name"), "mounts")
+	for _, source := range volume.Maps("projected", "sources") {
+		g.config(i, "ConfigMap", source.Text("configMap", "name"), "mounts")
+		g.config(i, "Secret", source.Text("secret", "name"), "mounts")
 	}
-	g.refer(i, g.local(i, "", "PersistentVolumeClaim", volume.text("persistentVolumeClaim", "claimName")), "mounts", needed)
-	if spec := volume.at("ephemeral", "volumeClaimTemplate", "spec"); spec != nil {
+	g.refer(i, g.local(i, "", "PersistentVolumeClaim", volume.Text("persistentVolumeClaim", "claimName")), "mounts", needed)
+	if spec := volume.Map("ephemeral", "volumeClaimTemplate", "spec"); spec != nil {
 		g.claimNeeds(i, spec)
 	}
-	if class := volume.text("csi", "volumeAttributes", "secretProviderClass"); class != "" {
+	if class := volume.Text("csi", "volumeAttributes", "secretProviderClass"); class != "" {
 		g.refer(i, g.local(i, "secrets-store.csi.x-k8s.io", "SecretProviderClass", class), "mounts", needed)
 	}
 }

@@ -2,7 +2,10 @@
 // which should come first. A reference to something outside the set is no result.
 package refs
 
-import "github.com/planrun/planrun/resource"
+import (
+	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/resource"
+)
 
 // Strength says which reference gives way in a cycle: the weakest.
 type Strength int
@@ -166,3 +169,5 @@ func appendOnce(list []int, i int) []int {
 	}
 	return append(list, i)
 }
+
+func (g *Graph) body(i int) view.Map { return g.objects[i].Object.Object }

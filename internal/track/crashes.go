@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/internal/track/podstate"
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/readiness"
 )
 

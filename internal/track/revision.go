@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/planrun/planrun/internal/track/view"
+	"github.com/planrun/planrun/internal/view"
 )
 
 const (

@@ -4,6 +4,7 @@
 package view
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,6 +44,14 @@ func (m Map) Maps(path ...string) []Map {
 		}
 	}
 	return maps
+}
+
+// Lists reports whether the list at key holds one of the values.
+func (m Map) Lists(key string, values ...string) bool {
+	return slices.ContainsFunc(m.List(key), func(item any) bool {
+		text, ok := item.(string)
+		return ok && slices.Contains(values, text)
+	})
 }
 
 // Text returns the string at the path.
