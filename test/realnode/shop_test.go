@@ -21,7 +21,7 @@ func TestShop(t *testing.T) {
 		return s.ApplyWith(deploy.Options{Timeout: 4 * time.Minute}, set.Resources)
 	}
 	apply("v1").Succeeds().Sees("log Job/migrate")
-	apply("v2-broken").Fails(`migrate failed: container "migrate" exited 1`, "prodcuts", "404", "not started because of it: ", "/api")
+	apply("v2-broken").Fails(`migrate failed: container "migrate" exited 1`, "prodcuts", "404", "not started because of it: ", "/api") //nolint:misspell // the typo is what breaks the migration
 	s.AwaitGone(scene.Manifest("batch/v1", "Job", "migrate", ""))
 	apply("v1").Succeeds()
 }
