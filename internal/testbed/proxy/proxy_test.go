@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -258,6 +259,27 @@ func TestRoundTripDelaysHTTP2(t *testing.T) {
 		must(t, response.Body.Close())
 		if took := time.Since(began); took < trips*roundTrip || response.ProtoMajor != 2 || response.StatusCode != http.StatusOK {
 			t.Errorf("%s %s after %v", response.Proto, response.Status, took)
+		}
+	}
+}
+
+// Tests wait for a killed run's writes to close, and take later ones for another run's.
+func TestAWriteThatItsClientAbandonsStaysOpenUntilItIsAnswered(t *testing.T) {
+	f := start(t, proxy.Options{})
+	secrets := f.client(func(*rest.Config) {}).CoreV1().Secrets(f.ns)
+	_, err := secrets.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "patient"}}, metav1.CreateOptions{})
+	must(t, err)
+	for i := range 100 {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*100*time.Microsecond)
+		_, _ = secrets.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("hasty-", i)}}, metav1.CreateOptions{})
+		cancel()
+	}
+	made, err := f.direct.Client.CoreV1().Secrets(f.ns).List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	for _, secret := range made.Items {
+		seen := func(r proxy.Request) bool { return r.Open || r.Upstream == http.StatusCreated }
+		if len(f.Requests().Where(proxy.Match{Name: secret.Name, If: seen})) == 0 {
+			t.Errorf("%s exists, but its write was closed without an answer", secret.Name)
 		}
 	}
 }

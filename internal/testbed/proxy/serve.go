@@ -142,6 +142,13 @@ func (x *exchange) forward() {
 	ctx, cancel := context.WithCancel(x.in.Context())
 	defer cancel()
 	up := x.in.Clone(ctx)
+	if x.entry.Writes() && ctx.Err() == nil {
+		// The server may carry a write out after its client has gone. Only its
+		// answer tells when that is over, so the request stays open until then.
+		seenThrough, stop := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer stop()
+		up = up.WithContext(seenThrough)
+	}
 	up.RequestURI, up.Host, up.URL.Scheme, up.URL.Host = "", "", x.proxy.upstream.Scheme, x.proxy.upstream.Host
 	if up.ContentLength == 0 {
 		up.Body = nil
