@@ -199,7 +199,7 @@ func (t *Tracker) judge(l *look) readiness.Verdict {
 	switch {
 	case v.State == readiness.Terminating && l.kind == jobKind:
 		// A Job's outcome stands although its TTL is already removing it.
-		if outcome := by(rule, undeleted(l.Object)); outcome.State == readiness.Ready || outcome.State == readiness.Failed {
+		if outcome := by(rule, Undeleted(l.Object)); outcome.State == readiness.Ready || outcome.State == readiness.Failed {
 			return outcome
 		}
 	case v.State == readiness.Suspended && t.opts.Hook:
@@ -214,7 +214,8 @@ func (t *Tracker) judge(l *look) readiness.Verdict {
 	return v
 }
 
-func undeleted(object *unstructured.Unstructured) *unstructured.Unstructured {
+// Undeleted returns a copy of the object without its deletion timestamp.
+func Undeleted(object *unstructured.Unstructured) *unstructured.Unstructured {
 	top := maps.Clone(object.Object)
 	metadata, _ := top["metadata"].(map[string]any)
 	metadata = maps.Clone(metadata)

@@ -3,7 +3,6 @@ package follow
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -54,7 +53,7 @@ func (w *wait) finishedFirst(ctx context.Context, object api.Object) bool {
 	if first := w.Cell.WhenDeleted(object.GetUID()); first != nil {
 		object = first
 	}
-	w.observe(ctx, withoutDeletion(object))
+	w.observe(ctx, track.Undeleted(object))
 	return w.progress.State == readiness.Ready || w.progress.State == readiness.Failed
 }
 
@@ -97,14 +96,4 @@ func (w *wait) observe(ctx context.Context, object api.Object) {
 	if len(w.progress.Pods) > 0 {
 		w.pods = w.progress.Pods
 	}
-}
-
-func withoutDeletion(object api.Object) api.Object {
-	metadata, _ := object.Object["metadata"].(map[string]any)
-	metadata = maps.Clone(metadata)
-	delete(metadata, "deletionTimestamp")
-	stripped := *object
-	stripped.Object = maps.Clone(object.Object)
-	stripped.Object["metadata"] = metadata
-	return &stripped
 }
