@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/planrun/planrun/internal/track/podstate"
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/readiness"
 )
 
@@ -44,8 +45,7 @@ func (t *Tracker) limit(l *look, v readiness.Verdict) readiness.Verdict {
 func working(l *look) bool {
 	if len(l.revision.pods) == 0 {
 		// The pods may be hidden from us, and then the Job's own count has to do.
-		status, _ := l.Object.Object["status"].(map[string]any)
-		return status["active"] != nil
+		return view.Map(l.Object.Object).Get("status", "active") != nil
 	}
 	return slices.ContainsFunc(l.revision.pods, func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(podstate.Containers(pod), func(c podstate.Container) bool { return c.State.Running != nil })

@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/planrun/planrun/internal/view"
 )
 
 // Kind is how the server serves one version of one kind.
@@ -51,22 +53,14 @@ var (
 
 // DefinedBy returns the kinds that a CRD serves, one for each version.
 func DefinedBy(crd *unstructured.Unstructured) []Kind {
-	text := func(fields ...string) string {
-		value, _, _ := unstructured.NestedString(crd.Object, append([]string{"spec"}, fields...)...)
-		return value
-	}
-	listed, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	versions, _ := listed.([]any)
+	spec := view.Map(crd.Object).Map("spec")
 	var kinds []Kind
-	for _, entry := range versions {
-		version, _ := entry.(map[string]any)
-		name, _ := version["name"].(string)
-		if served, _ := version["served"].(bool); !served {
+	for _, version := range spec.Maps("versions") {
+		if !version.True("served") {
 			continue
 		}
-		kind := wellKnown(text("group"), name, text("names", "kind"), text("names", "plural"), text("scope") != "Cluster")
-		subresources, _ := version["subresources"].(map[string]any)
-		kind.HasStatus, kind.HasScale = subresources["status"] != nil, subresources["scale"] != nil
+		kind := wellKnown(spec.Text("group"), version.Text("name"), spec.Text("names", "kind"), spec.Text("names", "plural"), spec.Text("scope") != "Cluster")
+		kind.HasStatus, kind.HasScale = version.Get("subresources", "status") != nil, version.Get("subresources", "scale") != nil
 		kinds = append(kinds, kind)
 	}
 	return kinds

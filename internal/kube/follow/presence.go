@@ -8,6 +8,7 @@ import (
 
 	"github.com/planrun/planrun/internal/kube/api"
 	"github.com/planrun/planrun/internal/kube/watch"
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 )
@@ -51,11 +52,9 @@ func (f *Follower) Absent(ctx context.Context, t Target) error {
 
 // remainingContent says what a Namespace's deletion waits for.
 func remainingContent(object api.Object) string {
-	status, _ := object.Object["status"].(map[string]any)
-	conditions, _ := status["conditions"].([]any)
 	text := ""
-	for _, entry := range conditions {
-		if condition, _ := entry.(map[string]any); object.GetKind() == "Namespace" && condition["status"] == "True" {
+	for _, condition := range view.Map(object.Object).Maps("status", "conditions") {
+		if object.GetKind() == "Namespace" && condition["status"] == "True" {
 			text += fmt.Sprint("; ", condition["message"])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/planrun/planrun/internal/kube/watch"
 	"github.com/planrun/planrun/internal/track"
 	"github.com/planrun/planrun/internal/track/podstate"
+	"github.com/planrun/planrun/internal/view"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
@@ -97,7 +98,7 @@ func (f *Follower) Settled(ctx context.Context, t Target) error {
 
 // stuck reports whether a Job is suspended, or has a pod that cannot be placed or started.
 func stuck(job api.Object, pods []*corev1.Pod) bool {
-	if spec, _ := job.Object["spec"].(map[string]any); spec["suspend"] == true {
+	if view.Map(job.Object).True("spec", "suspend") {
 		return true
 	}
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
