@@ -3,10 +3,10 @@ package builder
 import (
 	"slices"
 
-	"github.com/planrun/planrun/internal/refs"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // operation describes a step on the object, as it is at this point of the plan.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/planrun/planrun/internal/guard"
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/internal/history"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"

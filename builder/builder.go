@@ -9,12 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/planrun/planrun/internal/guard"
-	"github.com/planrun/planrun/internal/refs"
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // ErrPending means that Helm left the newest revision pending, and so may still

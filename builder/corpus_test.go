@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/builder"
-	"github.com/planrun/planrun/internal/guard"
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/resource"
 )

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/dag"
-	"github.com/planrun/planrun/internal/refs"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // none stands for no vertex.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/planrun/planrun/internal/refs"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // link orders two nodes. It becomes an edge once they have their operations.

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/planrun/planrun/builder"
-	"github.com/planrun/planrun/internal/guard"
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/guard"
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"

@@ -4,8 +4,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/refs"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // puller moves ordinary resources ahead of whatever cannot do without them.

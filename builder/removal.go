@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/planrun/planrun/internal/refs"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // removal is a group of deletions that run together, in the reverse of the order

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/planrun/planrun/internal/refs"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // turn is how one turn of an object went. An outcome is empty if the plan had no such operation.

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/planrun/planrun/internal/guard"
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/resource"
 )

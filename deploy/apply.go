@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/builder"
-	"github.com/planrun/planrun/internal/kube/api"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
@@ -60,8 +60,8 @@ func (s *session) checkVersions(ctx context.Context, v *survey) error {
 	writes := lo.Filter(v.plan.Operations, func(op operation.Operation, _ int) bool { return isWrite(op) })
 	defined := map[schema.GroupVersionKind]bool{}
 	for _, op := range writes {
-		if op.Resource.GroupKind() == api.CRDKind.GroupKind() {
-			for _, kind := range api.DefinedBy(op.Manifest.Object) {
+		if op.Resource.GroupKind() == bridge.ApiCRDKind.GroupKind() {
+			for _, kind := range bridge.ApiDefinedBy(op.Manifest.Object) {
 				defined[kind.GroupVersionKind] = true
 			}
 		}
@@ -73,7 +73,7 @@ func (s *session) checkVersions(ctx context.Context, v *survey) error {
 			continue
 		}
 		_, err := s.client.Kind(ctx, gvk)
-		if api.IsNotServed(err) {
+		if bridge.ApiIsNotServed(err) {
 			served, _ := s.client.AnyVersion(ctx, gvk)
 			problems = append(problems, resource.Problem{
 				Source: op.Manifest.Source, Object: op.Resource, Message: fmt.Sprintf("%v; it has %s", err, served.GroupVersion()),

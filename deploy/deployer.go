@@ -12,14 +12,13 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 	"k8s.io/client-go/rest"
 
-	"github.com/planrun/planrun/internal/kube/api"
-	"github.com/planrun/planrun/internal/kube/runner"
+	"github.com/planrun/planrun/kube/bridge"
 )
 
 // Deployer works on one cluster. It is safe for concurrent use, serves any
 // number of releases at once, and holds nothing of a run that has returned.
 type Deployer struct {
-	cluster *api.Cluster
+	cluster *bridge.ApiCluster
 	config  Config
 	tracer  trace.Tracer
 }
@@ -28,11 +27,11 @@ type Deployer struct {
 // the time-out of cluster are not used: see [Config.QPS] and [Options.Timeout].
 func New(cluster *rest.Config, config Config) (*Deployer, error) {
 	for kind := range config.Runners {
-		if runner.Handles(kind) {
+		if bridge.RunnerHandles(kind) {
 			return nil, fmt.Errorf("%w: the operation kind %q is built in, and cannot have a runner of its own", ErrInvalid, kind)
 		}
 	}
-	connection, err := api.Connect(cluster, api.Options{FieldManager: config.FieldManager, QPS: config.QPS, Logger: config.Logger})
+	connection, err := bridge.ApiConnect(cluster, bridge.ApiOptions{FieldManager: config.FieldManager, QPS: config.QPS, Logger: config.Logger})
 	if err != nil {
 		return nil, err
 	}

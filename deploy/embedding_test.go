@@ -16,14 +16,14 @@ import (
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/executor"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/example"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/example"
+	"github.com/planrun/planrun/test/scene"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 // alarm exists once a failure plan has run.

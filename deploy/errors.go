@@ -3,7 +3,7 @@ package deploy
 import (
 	"errors"
 
-	"github.com/planrun/planrun/internal/kube/lock"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
@@ -15,7 +15,7 @@ var (
 	// written. [errors.As] finds the [resource.Problems].
 	ErrInvalid = resource.ErrInvalid
 	// ErrLocked means that another run has the release, or took it from this one.
-	ErrLocked = lock.ErrLocked
+	ErrLocked = bridge.LockErrLocked
 	// ErrStale means that what a plan was built from has changed since.
 	ErrStale = errors.New("plan is stale")
 	// ErrFailed means that an operation failed. [errors.As] finds the [*RunError].

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/scene"
 )
 
 // only checks that err is of one kind and of no other, and that it says the texts.

@@ -11,8 +11,7 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/executor"
-	"github.com/planrun/planrun/internal/kube/follow"
-	"github.com/planrun/planrun/internal/kube/runner"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
@@ -25,11 +24,11 @@ const mostDiagnostics = 50
 // execute runs a plan and, if that goes wrong, its failure plan.
 func (s *session) execute(ctx context.Context, v *survey, role Role) (*Result, error) {
 	p := v.plan
-	ledger := runner.NewLedger(p, runner.LedgerOptions{
+	ledger := bridge.RunnerNewLedger(p, bridge.RunnerLedgerOptions{
 		Store: s.store, History: v.history, Known: v.records, Limit: max(s.opts.HistoryLimit, 0),
 		MayWrite: s.client.MayWrite, Warn: s.events.Warning,
 	})
-	run := runner.New(ctx, p, runner.Options{
+	run := bridge.RunnerNew(ctx, p, bridge.RunnerOptions{
 		Follow: s.followOptions(), Seen: v.seen, Ledger: ledger,
 		Unlock: func(ctx context.Context) {
 			s.revisions = ledger.Revisions()
@@ -64,7 +63,7 @@ func (s *session) execute(ctx context.Context, v *survey, role Role) (*Result, e
 }
 
 // cleanUp runs the failure plan, on a context of its own since the run's may have ended.
-func (s *session) cleanUp(ctx context.Context, run *runner.Runner, result *Result, failure *RunError) {
+func (s *session) cleanUp(ctx context.Context, run *bridge.RunnerRunner, result *Result, failure *RunError) {
 	if s.lock == nil || s.lockLost.Err() != nil {
 		return
 	}
@@ -114,7 +113,7 @@ type stage struct {
 	absenceTimeout time.Duration
 }
 
-func (s *session) runPlan(ctx context.Context, run *runner.Runner, p *plan.Plan, how stage) (*plan.Result, error) {
+func (s *session) runPlan(ctx context.Context, run *bridge.RunnerRunner, p *plan.Plan, how stage) (*plan.Result, error) {
 	for _, warning := range p.Warnings {
 		s.events.Warning(warning)
 	}
@@ -155,13 +154,13 @@ func (s *session) runPlan(ctx context.Context, run *runner.Runner, p *plan.Plan,
 	return result, err
 }
 
-func (s *session) followOptions() follow.Options {
-	opts := follow.Options{
+func (s *session) followOptions() bridge.FollowOptions {
+	opts := bridge.FollowOptions{
 		Client: s.client, Rules: s.config.Rules, Listener: s.events, Clean: s.clean,
 		Since: s.started.Add(-s.opts.LogsSince), SkipLogs: s.opts.SkipLogs || s.opts.OnEvent == nil,
 	}
 	if s.opts.Diagnose {
-		opts.Diagnose = func(d follow.Diagnostic) {
+		opts.Diagnose = func(d bridge.FollowDiagnostic) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if len(s.diagnostics) < mostDiagnostics {

@@ -9,8 +9,7 @@ import (
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/planrun/planrun/internal/kube/lock"
-	"github.com/planrun/planrun/internal/kube/store"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/release"
 )
 
@@ -19,7 +18,7 @@ import (
 func (s *session) takeLock(ctx context.Context, v *survey) (waited bool, err error) {
 	lost, lose := context.WithCancelCause(context.Background())
 	host, _ := os.Hostname()
-	opts := lock.Options{
+	opts := bridge.LockOptions{
 		Namespace: s.rel.Namespace, Release: s.rel.Name, Seen: v.lease, OnLost: lose,
 		Holder:   fmt.Sprintf("planrun on %s, pid %d, run %s", host, os.Getpid(), s.id),
 		Duration: s.opts.LockDuration, Patience: max(s.opts.LockTimeout, 0),
@@ -30,10 +29,10 @@ func (s *session) takeLock(ctx context.Context, v *survey) (waited bool, err err
 	}
 	ctx, cancel := s.bounded(ctx, -opts.Patience)
 	defer cancel()
-	s.lock, err = lock.Acquire(ctx, s.client, opts)
+	s.lock, err = bridge.LockAcquire(ctx, s.client, opts)
 	if apierrors.IsNotFound(err) {
 		if err = s.createNamespace(ctx, v.plan); err == nil {
-			s.lock, err = lock.Acquire(ctx, s.client, opts)
+			s.lock, err = bridge.LockAcquire(ctx, s.client, opts)
 		}
 	}
 	if errors.Is(err, ErrLocked) {
@@ -72,7 +71,7 @@ func (s *session) unlock(ctx context.Context) {
 // sweepChunks deletes what is left of split records by a killed run, or by a write
 // of this one that failed. Other runs make no request for it.
 func (s *session) sweepChunks(ctx context.Context) {
-	secrets, ok := s.store.(*store.Store)
+	secrets, ok := s.store.(*bridge.StoreStore)
 	if !ok || s.lockLost.Err() != nil || !s.lock.Abandoned && !secrets.Untidy() {
 		return
 	}

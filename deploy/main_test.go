@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/scene"
 )
 
 func TestMain(m *testing.M) {

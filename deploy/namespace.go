@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/planrun/planrun/internal/kube/api"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
@@ -20,7 +20,7 @@ import (
 // mayCreateNamespace returns a problem unless the option or the manifests ask
 // for the release's namespace.
 func (s *session) mayCreateNamespace(p *plan.Plan) error {
-	id := resource.ID{Kind: api.NamespaceKind.Kind, Name: s.rel.Namespace}
+	id := resource.ID{Kind: bridge.ApiNamespaceKind.Kind, Name: s.rel.Namespace}
 	if s.opts.CreateNamespace || (p != nil && (p.CreateNamespace ||
 		slices.ContainsFunc(p.Operations, func(op operation.Operation) bool { return isWrite(op) && op.Resource == id }))) {
 		return nil
@@ -37,7 +37,7 @@ func (s *session) createNamespace(ctx context.Context, p *plan.Plan) error {
 		return err
 	}
 	err = s.client.RetryConflicts(ctx, func() error {
-		_, err := s.client.Once(ctx, api.Request{Method: http.MethodPost, Path: api.NamespaceKind.Path("", ""), Body: body})
+		_, err := s.client.Once(ctx, bridge.ApiRequest{Method: http.MethodPost, Path: bridge.ApiNamespaceKind.Path("", ""), Body: body})
 		return err
 	})
 	if err != nil && !apierrors.IsAlreadyExists(err) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/planrun/planrun/internal/kube/lock"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/release"
 )
 
@@ -15,7 +15,7 @@ import (
 // lock; it is done again if another run came in between.
 func (s *session) perform(ctx context.Context, build planner) (*Result, error) {
 	v, spent, err := s.prepare(ctx, build)
-	contested := lock.Holder(v.lease) != ""
+	contested := bridge.LockHolder(v.lease) != ""
 	// A killed uninstall may leave nothing but its lock.
 	unsettled := errors.Is(err, errHistoryMoved) || (v.lease != nil && errors.Is(err, release.ErrNotFound))
 	if err != nil && !unsettled {

@@ -3,9 +3,7 @@ package deploy
 import (
 	"context"
 
-	"github.com/planrun/planrun/internal/kube/api"
-	"github.com/planrun/planrun/internal/kube/preview"
-	"github.com/planrun/planrun/internal/kube/write"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
@@ -54,8 +52,8 @@ func (s *session) foresee(ctx context.Context, build planner) (*plan.Plan, error
 func (s *session) preview(ctx context.Context, v *survey, diffs bool) error {
 	p := v.plan
 	if len(v.history) == 0 {
-		_, found, err := api.In(s.client, api.Metadata(), api.NamespaceKind, "").Get(ctx, s.rel.Namespace)
-		if err != nil && !api.Denied(err) {
+		_, found, err := bridge.ApiIn(s.client, bridge.ApiMetadata(), bridge.ApiNamespaceKind, "").Get(ctx, s.rel.Namespace)
+		if err != nil && !bridge.ApiDenied(err) {
 			return err
 		}
 		if !found && err == nil {
@@ -72,8 +70,8 @@ func (s *session) preview(ctx context.Context, v *survey, diffs bool) error {
 			s.hide(stored)
 		}
 	}
-	return preview.Run(ctx, p, preview.Options{
-		Writer: write.Writer{Client: s.client, Seen: v.seen, Release: p.Release}, Parallelism: s.opts.Parallelism,
+	return bridge.PreviewRun(ctx, p, bridge.PreviewOptions{
+		Writer: bridge.WriteWriter{Client: s.client, Seen: v.seen, Release: p.Release}, Parallelism: s.opts.Parallelism,
 		Diffs: diffs, Clean: s.clean, Scrub: s.scrubber.Load().Scrub,
 	})
 }

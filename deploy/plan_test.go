@@ -12,11 +12,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/scene"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 // shows compares a plan's changes, in any order. Each is "effect Kind/name" and,

@@ -11,7 +11,7 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/internal/history"
-	"github.com/planrun/planrun/internal/kube/lock"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -107,8 +107,8 @@ func (s *session) rollbackTarget(ctx context.Context, v *survey, revision int) (
 // very one that the user is trying to leave.
 func (s *session) unfinishedRollback(ctx context.Context, v *survey, newest release.Summary) (bool, error) {
 	// A run notes its revision on the lock as its last act.
-	noted := lock.Revisions(v.lease)
-	unnoted := lock.Holder(v.lease) != "" && len(noted) > 0 && slices.Max(noted) < newest.Revision
+	noted := bridge.LockRevisions(v.lease)
+	unnoted := bridge.LockHolder(v.lease) != "" && len(noted) > 0 && slices.Max(noted) < newest.Revision
 	twoDeployed := lo.CountBy(v.history, func(r release.Summary) bool { return r.Status == release.Deployed }) > 1
 	killed := newest.Status == release.Deployed && (unnoted || twoDeployed)
 	if !killed && newest.Status != release.Failed {

@@ -8,8 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/kube/observe"
-	"github.com/planrun/planrun/internal/kube/runner"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
@@ -37,7 +36,7 @@ func (d *Deployer) runnable(p *plan.Plan) error {
 		return resource.Problems{{Message: "the plan was not made against a cluster, so it cannot be run"}}
 	}
 	for _, op := range p.Operations {
-		if !runner.Handles(op.Kind) && d.config.Runners[op.Kind] == nil {
+		if !bridge.RunnerHandles(op.Kind) && d.config.Runners[op.Kind] == nil {
 			return resource.Problems{{Message: fmt.Sprintf("operation %q is of kind %q, for which there is no runner", op.ID, op.Kind)}}
 		}
 	}
@@ -63,7 +62,7 @@ func (s *session) confirm(ctx context.Context, p *plan.Plan) (*survey, error) {
 	own := *p
 	own.Changes = slices.Clone(p.Changes)
 	v.plan = &own
-	identity, err := observe.Identity(ctx, s.client)
+	identity, err := bridge.ObserveIdentity(ctx, s.client)
 	if err != nil {
 		return v, err
 	}
@@ -86,7 +85,7 @@ func (s *session) confirm(ctx context.Context, p *plan.Plan) (*survey, error) {
 
 func deletes(p *plan.Plan, id resource.ID) bool {
 	// Asked only about autoscalers, so the scan is rare.
-	return observe.IsAutoscaler(id) && slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Resource == id && c.Effect == plan.Deleted })
+	return bridge.ObserveIsAutoscaler(id) && slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Resource == id && c.Effect == plan.Deleted })
 }
 
 func (s *session) unchanged(v *survey) error {
@@ -120,7 +119,7 @@ func (s *session) unchanged(v *survey) error {
 }
 
 func (s *session) basis(ctx context.Context, v *survey) (*plan.Basis, error) {
-	identity, err := observe.Identity(ctx, s.client)
+	identity, err := bridge.ObserveIdentity(ctx, s.client)
 	if err != nil {
 		return nil, err
 	}

@@ -18,10 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/planrun/planrun/internal/defaults"
-	"github.com/planrun/planrun/internal/kube/api"
-	"github.com/planrun/planrun/internal/kube/lock"
-	"github.com/planrun/planrun/internal/kube/store"
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -33,13 +31,13 @@ type session struct {
 	opts    Options
 	id      string
 	started time.Time
-	client  *api.Client
+	client  *bridge.ApiClient
 	store   release.Store
 	events  *emitter
 	// scrubber knows the Secrets of the manifests at hand.
 	scrubber atomic.Pointer[redact.Scrubber]
 
-	lock *lock.Lock
+	lock *bridge.LockLock
 	// lockLost ends when the lock is lost, with that as its cause.
 	lockLost context.Context
 	// revisions is the history as it was last seen or written.
@@ -70,12 +68,12 @@ func within[T any](ctx context.Context, d *Deployer, verb string, rel Release, o
 
 	s := &session{Deployer: d, rel: rel, opts: opts, id: strings.ToLower(rand.Text()[:10]), started: time.Now(), lockLost: context.Background()}
 	s.events = newEmitter(opts.OnEvent, s.clean, abort)
-	s.client = d.cluster.NewClient(s.id, api.Listener{
+	s.client = d.cluster.NewClient(s.id, bridge.ApiListener{
 		Warning: s.events.Warning,
 		Retry:   func(err error) { s.events.notice("trying again: " + err.Error()) },
 	})
 	if s.store = d.config.Store; s.store == nil {
-		s.store = store.New(s.client)
+		s.store = bridge.StoreNew(s.client)
 	}
 
 	value, err := protect(func() (T, error) { return call(ctx, s) })
@@ -126,7 +124,7 @@ func plain(ctx context.Context, err error) error {
 	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrTimedOut) {
 		return fmt.Errorf("%w: %w", ErrTimedOut, err)
 	}
-	if bare, ok := api.Unreachable(err); ok && !errors.Is(err, ErrTimedOut) {
+	if bare, ok := bridge.ApiUnreachable(err); ok && !errors.Is(err, ErrTimedOut) {
 		return bare
 	}
 	return err

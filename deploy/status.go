@@ -5,10 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/kube/api"
-	"github.com/planrun/planrun/internal/kube/follow"
-	"github.com/planrun/planrun/internal/kube/observe"
-	"github.com/planrun/planrun/internal/kube/watch"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
@@ -33,7 +30,7 @@ func (d *Deployer) Status(ctx context.Context, rel Release) (*Status, error) {
 			return nil, err
 		}
 		s.hide(resources)
-		live, err := observe.Read(ctx, s.client, api.Whole(), observe.Label(s.rel.Name), resources)
+		live, err := bridge.ObserveRead(ctx, s.client, bridge.ApiWhole(), bridge.ObserveLabel(s.rel.Name), resources)
 		if err != nil {
 			return nil, err
 		}
@@ -45,13 +42,13 @@ func (d *Deployer) Status(ctx context.Context, rel Release) (*Status, error) {
 	})
 }
 
-func (s *session) judge(ctx context.Context, resources []resource.Resource, live map[resource.ID]api.Object) ([]ResourceStatus, error) {
+func (s *session) judge(ctx context.Context, resources []resource.Resource, live map[resource.ID]bridge.ApiObject) ([]ResourceStatus, error) {
 	opts := s.followOptions()
-	opts.Hub, opts.Busy = watch.NewHub(ctx, s.client, ""), func() bool { return false }
+	opts.Hub, opts.Busy = bridge.WatchNewHub(ctx, s.client, ""), func() bool { return false }
 	defer opts.Hub.Close()
-	follower := follow.New(opts)
-	children := opts.Hub.Children(lo.Map(resources, func(r resource.Resource, _ int) watch.Family { return follow.FamilyOf(r.ID, r.Object) }))
-	lo.ForEach(children, func(c watch.Children, _ int) { c.Start() })
+	follower := bridge.FollowNew(opts)
+	children := opts.Hub.Children(lo.Map(resources, func(r resource.Resource, _ int) bridge.WatchFamily { return bridge.FollowFamilyOf(r.ID, r.Object) }))
+	lo.ForEach(children, func(c bridge.WatchChildren, _ int) { c.Start() })
 
 	statuses := make([]ResourceStatus, len(resources))
 	for i, r := range resources {
@@ -66,7 +63,7 @@ func (s *session) judge(ctx context.Context, resources []resource.Resource, live
 		default:
 			kind, err := s.client.AnyVersion(ctx, object.GroupVersionKind())
 			if err == nil {
-				target := follow.Target{Op: operation.Operation{Resource: r.ID}, Kind: kind, Policy: r.Policy, Children: children[i]}
+				target := bridge.FollowTarget{Op: operation.Operation{Resource: r.ID}, Kind: kind, Policy: r.Policy, Children: children[i]}
 				statuses[i].Verdict, err = follower.Glance(ctx, target, object)
 			}
 			if err != nil {

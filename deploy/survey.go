@@ -13,9 +13,7 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/internal/history"
-	"github.com/planrun/planrun/internal/kube/api"
-	"github.com/planrun/planrun/internal/kube/lock"
-	"github.com/planrun/planrun/internal/kube/observe"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -28,7 +26,7 @@ type survey struct {
 	lease *coordinationv1.Lease
 	// records are those since the last good revision, newest first.
 	records []*release.Record
-	seen    *observe.Observation
+	seen    *bridge.ObserveObservation
 	plan    *plan.Plan
 }
 
@@ -48,20 +46,20 @@ func (s *session) look(ctx context.Context, resources []resource.Resource) (*sur
 		return err
 	})
 	group.Go(func() (err error) {
-		if v.lease, err = lock.Peek(ctx, s.client, s.rel.Namespace, s.rel.Name); api.Denied(err) {
+		if v.lease, err = bridge.LockPeek(ctx, s.client, s.rel.Namespace, s.rel.Name); bridge.ApiDenied(err) {
 			return nil
 		}
 		return err
 	})
 	group.Go(func() error {
-		_, err := observe.Kinds(ctx, s.client, resources)
+		_, err := bridge.ObserveKinds(ctx, s.client, resources)
 		return err
 	})
 	err := group.Wait()
 	if err == nil {
 		s.revisions = v.history
 	}
-	v.seen = observe.New(s.client, s.rel.Name, len(v.history) > 0)
+	v.seen = bridge.ObserveNew(s.client, s.rel.Name, len(v.history) > 0)
 	return v, err
 }
 
@@ -141,11 +139,11 @@ func (s *session) resolve(ctx context.Context, resources []resource.Resource) (r
 	if err := checkLoaded(resources); err != nil {
 		return resource.Set{}, err
 	}
-	kinds, err := observe.Kinds(ctx, s.client, resources)
+	kinds, err := bridge.ObserveKinds(ctx, s.client, resources)
 	if err != nil {
 		return resource.Set{}, err
 	}
-	return resource.Resolve(resources, s.rel.Namespace, observe.Scopes(kinds))
+	return resource.Resolve(resources, s.rel.Namespace, bridge.ObserveScopes(kinds))
 }
 
 func checkLoaded(resources []resource.Resource) error {

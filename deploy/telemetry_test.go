@@ -19,10 +19,10 @@ import (
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/executor"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 // quietCommand makes the test binary call deployQuietly, so that all of its output can be read.

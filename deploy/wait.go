@@ -9,10 +9,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/executor"
-	"github.com/planrun/planrun/internal/kube/api"
-	"github.com/planrun/planrun/internal/kube/observe"
-	"github.com/planrun/planrun/internal/kube/runner"
 	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
@@ -33,7 +31,7 @@ func (d *Deployer) Wait(ctx context.Context, resources []resource.Resource, opts
 			return nil, err
 		}
 		hooks := lo.Filter(set.Resources, func(r resource.Resource, _ int) bool { return len(r.Policy.Hooks) > 0 })
-		live, err := observe.Read(ctx, s.client, api.Metadata(), "", hooks)
+		live, err := bridge.ObserveRead(ctx, s.client, bridge.ApiMetadata(), "", hooks)
 		return lo.Reject(set.Resources, func(r resource.Resource, _ int) bool {
 			return r.Policy.Skip || (len(r.Policy.Hooks) > 0 && live[r.ID] == nil) || (r.Policy.Tracking.Disabled && !opts.Absent)
 		}), err
@@ -48,7 +46,7 @@ func (d *Deployer) WaitFor(ctx context.Context, targets []resource.Selector, opt
 		if err != nil || opts.Absent {
 			return resources, err
 		}
-		live, err := observe.Read(ctx, s.client, api.Whole(), "", resources)
+		live, err := bridge.ObserveRead(ctx, s.client, bridge.ApiWhole(), "", resources)
 		for i, r := range resources {
 			if object := live[r.ID]; object != nil {
 				resources[i].Object = object
@@ -58,7 +56,7 @@ func (d *Deployer) WaitFor(ctx context.Context, targets []resource.Selector, opt
 	})
 }
 
-func liveTracking(object api.Object) resource.Tracking {
+func liveTracking(object bridge.ApiObject) resource.Tracking {
 	set, err := resource.FromObjects(object)
 	if err != nil || len(set.Resources) != 1 {
 		return resource.Tracking{}
@@ -81,7 +79,7 @@ func (s *session) named(ctx context.Context, targets []resource.Selector) ([]res
 			problems = append(problems, resource.Problem{Message: fmt.Sprintf("%q names no object; write KIND/NAME", target)})
 		case !served:
 			message := fmt.Sprintf("%q: the cluster serves no such kind", target)
-			if near, ok := suggest.Nearest(target.Kind, lo.Map(catalogue.Entries, func(e api.Entry, _ int) string { return e.Kind.Kind })); ok {
+			if near, ok := suggest.Nearest(target.Kind, lo.Map(catalogue.Entries, func(e bridge.ApiEntry, _ int) string { return e.Kind.Kind })); ok {
 				message += "; did you mean " + near + "?"
 			}
 			problems = append(problems, resource.Problem{Message: message})
@@ -101,7 +99,7 @@ func (s *session) named(ctx context.Context, targets []resource.Selector) ([]res
 }
 
 func (d *Deployer) wait(
-	ctx context.Context, opts WaitOptions, trackingOf func(api.Object) resource.Tracking,
+	ctx context.Context, opts WaitOptions, trackingOf func(bridge.ApiObject) resource.Tracking,
 	find func(context.Context, *session) ([]resource.Resource, error),
 ) (*Result, error) {
 	options := Options{Timeout: opts.Timeout, LogsSince: opts.LogsSince, SkipLogs: opts.SkipLogs, Diagnose: opts.Diagnose, OnEvent: opts.OnEvent}
@@ -112,7 +110,7 @@ func (d *Deployer) wait(
 		if err != nil {
 			return nil, err
 		}
-		seen, err := observe.KindsOnly(ctx, s.client, resources)
+		seen, err := bridge.ObserveKindsOnly(ctx, s.client, resources)
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +119,7 @@ func (d *Deployer) wait(
 		p := waitPlan(resources, opts.Absent)
 		following := s.followOptions()
 		following.TrackingOf = trackingOf
-		run := runner.New(ctx, p, runner.Options{Follow: following, Seen: seen, Ledger: runner.NewLedger(p, runner.LedgerOptions{})})
+		run := bridge.RunnerNew(ctx, p, bridge.RunnerOptions{Follow: following, Seen: seen, Ledger: bridge.RunnerNewLedger(p, bridge.RunnerLedgerOptions{})})
 		defer run.Close()
 		steps, err := s.runPlan(ctx, run, p, stage{role: RoleRun, onFailure: lo.Ternary(opts.ReportAll, executor.SkipDependents, executor.Stop)})
 		if steps == nil {

@@ -14,10 +14,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/planrun/planrun/executor"
-	"github.com/planrun/planrun/internal/planshape"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/planshape"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

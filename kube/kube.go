@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/planrun/planrun/internal/kube/api"
-	"github.com/planrun/planrun/internal/kube/observe"
-	"github.com/planrun/planrun/internal/kube/store"
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/observe"
+	"github.com/planrun/planrun/kube/internal/store"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )

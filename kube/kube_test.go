@@ -3,9 +3,9 @@ package kube_test
 import (
 	"testing"
 
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/example"
-	"github.com/planrun/planrun/internal/testbed/proxy"
+	"github.com/planrun/planrun/test/example"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -13,9 +13,9 @@ import (
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/planrun/planrun/internal/testbed"
 	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 // subject is a store, and two namespaces in the order in which they sort.

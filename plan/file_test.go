@@ -19,11 +19,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
-	"github.com/planrun/planrun/internal/valuegen"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/valuegen"
 )
 
 const fixture = "../testdata/formats/plan-v1.json"

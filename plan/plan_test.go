@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planrun/planrun/internal/planshape"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/planshape"
 )
 
 func TestValidate(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/google/cel-go/ext"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -59,7 +59,7 @@ func compileBoth(readyWhen, failedWhen string) (e expressions, err error) {
 // over returns a rule that leaves readiness to fallback if no expression decides it.
 func (e expressions) over(fallback Rule) Rule {
 	return func(object *unstructured.Unstructured) Verdict {
-		o := view.Map(object.Object)
+		o := fields.Map(object.Object)
 		if o.Stale() {
 			return unobserved(o)
 		}
@@ -106,7 +106,7 @@ func compile(name, text string) (*expression, error) {
 }
 
 // judge gives ifTrue when the expression holds, Failed when it cannot work, and else Progressing.
-func (e *expression) judge(o view.Map, ifTrue State) Verdict {
+func (e *expression) judge(o fields.Map, ifTrue State) Verdict {
 	variables := map[string]any{"self": map[string]any(o)}
 	for _, part := range []string{"metadata", "spec", "status"} {
 		if variables[part] = o[part]; o[part] == nil {

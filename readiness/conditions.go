@@ -3,7 +3,7 @@ package readiness
 import (
 	"slices"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/readiness/internal/words"
 )
 
@@ -19,7 +19,7 @@ const (
 	summaries = "ready available healthy succeeded complete completed"
 )
 
-func judgeConditions(all view.Conditions) Verdict {
+func judgeConditions(all fields.Conditions) Verdict {
 	summary := all.Get("Ready")
 	// Without Ready, a finished object's other conditions are its history.
 	for _, name := range []string{"Succeeded", "Complete", "Completed", "Available", "Healthy"} {
@@ -31,7 +31,7 @@ func judgeConditions(all view.Conditions) Verdict {
 	if summary.Type != "" {
 		found = judgeCondition(summary)
 	}
-	current := slices.ContainsFunc(all, func(c view.Condition) bool { return c.Generation > 0 && !c.Stale })
+	current := slices.ContainsFunc(all, func(c fields.Condition) bool { return c.Generation > 0 && !c.Stale })
 	for _, c := range all {
 		c = all.Get(c.Type)
 		v := judgeCondition(c)
@@ -50,12 +50,12 @@ func judgeConditions(all view.Conditions) Verdict {
 
 // overrides reports whether a condition counts although the summary is true,
 // which it stays while an object serves its previous configuration.
-func overrides(c view.Condition) bool {
+func overrides(c fields.Condition) bool {
 	return words.Is(c.Type, "stalled reconciling progressing degraded failed error synced reconciled healthy available paused suspended") ||
 		c.True() && (words.Is(c.Type, underWay) || words.EndsIn(c.Type, "updating upgrading"))
 }
 
-func judgeCondition(c view.Condition) Verdict {
+func judgeCondition(c fields.Condition) Verdict {
 	state := conditionState(c)
 	switch {
 	case state == "":
@@ -66,7 +66,7 @@ func judgeCondition(c view.Condition) Verdict {
 	return Verdict{state, c.String()}
 }
 
-func conditionState(c view.Condition) State {
+func conditionState(c fields.Condition) State {
 	tone, reason := words.Of(c.Type), words.Of(c.Reason)
 	switch {
 	case c.Type == "":
@@ -96,7 +96,7 @@ func conditionState(c view.Condition) State {
 	return Progressing
 }
 
-func trueConditionState(c view.Condition, tone, reason words.Tone) State {
+func trueConditionState(c fields.Condition, tone, reason words.Tone) State {
 	switch {
 	case words.Is(c.Type, "stalled failed invalidspec"):
 		return Failed

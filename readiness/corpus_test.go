@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -99,7 +99,7 @@ func TestCustomCorpus(t *testing.T) {
 		scores[name] = &score{}
 	}
 	for _, s := range samples(t, "custom.jsonl") {
-		o, v := view.Map(s.Object), s.judge()
+		o, v := fields.Map(s.Object), s.judge()
 		if len(o.Map("status")) == 0 || o.Text("metadata", "deletionTimestamp") != "" {
 			continue
 		}

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/readiness/internal/words"
 )
 
@@ -12,10 +12,10 @@ import (
 const nestingLimit = 3
 
 // custom judges a custom resource by the conventions that most controllers follow.
-func custom(o view.Map) Verdict {
+func custom(o fields.Map) Verdict {
 	status := o.Map("status")
 	if text := o.Text("status"); text != "" {
-		status = view.Map{"status": text}
+		status = fields.Map{"status": text}
 	}
 	if field := pausedBy(o.Map("spec")); field != "" {
 		return Verdict{Suspended, "paused by spec." + field}
@@ -43,8 +43,8 @@ func custom(o view.Map) Verdict {
 
 // pausedBy returns the field of a spec that asks for a pause: a flag, or a
 // desired state, which may be one level down.
-func pausedBy(spec view.Map) string {
-	asks := func(m view.Map, key string) bool {
+func pausedBy(spec fields.Map) string {
+	asks := func(m fields.Map, key string) bool {
 		return words.Is(key, "state desiredstate desiredphase") && words.Of(m.Text(key)) == words.Paused
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec)) {
@@ -59,7 +59,7 @@ func pausedBy(spec view.Map) string {
 }
 
 // onlyData recognises an object that, like a ConfigMap, has content but no spec to be fulfilled.
-func onlyData(o view.Map) bool {
+func onlyData(o fields.Map) bool {
 	content := false
 	for key := range o {
 		if key == "spec" {
@@ -84,7 +84,7 @@ func worst(verdicts ...Verdict) Verdict {
 }
 
 // part judges a status, or a part of one that is shaped like a status.
-func part(o, status view.Map) Verdict {
+func part(o, status fields.Map) Verdict {
 	conditions := o.ConditionsOf(status)
 	byConditions, byFields := judgeConditions(conditions), judgeFields(o, status)
 	// Ready is the controller's own summary; a phase beside it may be about something else.
@@ -102,7 +102,7 @@ func part(o, status view.Map) Verdict {
 
 // nested is for a status that speaks only through its parts: one for each
 // parent, zone or component. No part can fail the whole.
-func nested(o, parent view.Map, path string, depth int) Verdict {
+func nested(o, parent fields.Map, path string, depth int) Verdict {
 	var found Verdict
 	for _, key := range slices.Sorted(maps.Keys(parent)) {
 		if depth == 0 || key == "conditions" || words.Has(key, notTheState) {
@@ -127,7 +127,7 @@ func nested(o, parent view.Map, path string, depth int) Verdict {
 }
 
 // counters judges an object that counts its replicas as the built-in workloads do.
-func counters(o view.Map) Verdict {
+func counters(o fields.Map) Verdict {
 	status := o.Map("status")
 	want, known := o.Number("spec", "replicas")
 	for _, key := range []string{"desiredReplicas", "desiredNumberScheduled", "replicas"} {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 )
 
 // deploymentConfig judges OpenShift's DeploymentConfig.
-func deploymentConfig(o view.Map) Verdict {
+func deploymentConfig(o fields.Map) Verdict {
 	version, versioned := o.Number("status", "latestVersion")
 	c := o.Conditions().Get("Progressing")
 	switch {
@@ -23,11 +23,11 @@ func deploymentConfig(o view.Map) Verdict {
 	case aboutAnotherVersion(o, c, version):
 		return progressing("waiting for version %d to start", version)
 	case c.Reason == "ProgressDeadlineExceeded":
-		return Verdict{Failed, view.Explain(fmt.Sprintf("version %d failed or timed out", version), c.Message)}
+		return Verdict{Failed, fields.Explain(fmt.Sprintf("version %d failed or timed out", version), c.Message)}
 	case c.Reason == "RolloutCancelled":
 		return failed("the rollout of version %d was cancelled", version)
 	case c.Reason != "NewReplicationControllerAvailable":
-		return Verdict{Progressing, view.Explain(fmt.Sprintf("rolling out version %d", version), c.Message)}
+		return Verdict{Progressing, fields.Explain(fmt.Sprintf("rolling out version %d", version), c.Message)}
 	case o.True("spec", "test"):
 		return ready("version %d passed as a test, and is scaled down again", version)
 	}
@@ -35,12 +35,12 @@ func deploymentConfig(o view.Map) Verdict {
 }
 
 // aboutAnotherVersion reads the message, which alone says which ReplicationController is meant.
-func aboutAnotherVersion(o view.Map, c view.Condition, version int64) bool {
+func aboutAnotherVersion(o fields.Map, c fields.Condition, version int64) bool {
 	prefix := `"` + o.Text("metadata", "name") + "-"
 	return version > 0 && strings.Contains(c.Message, prefix) && !strings.Contains(c.Message, fmt.Sprintf(`%s%d"`, prefix, version))
 }
 
-func firstRollout(o view.Map) Verdict {
+func firstRollout(o fields.Map) Verdict {
 	automatic := o.Get("spec", "triggers") == nil // The default is a ConfigChange trigger.
 	for _, trigger := range o.Maps("spec", "triggers") {
 		image := trigger.Map("imageChangeParams")
@@ -56,7 +56,7 @@ func firstRollout(o view.Map) Verdict {
 }
 
 // canary judges Flagger's Canary.
-func canary(o view.Map) Verdict {
+func canary(o fields.Map) Verdict {
 	phase, message := o.Text("status", "phase"), o.Conditions().Get("Promoted").Message
 	state := Progressing
 	switch {
@@ -71,11 +71,11 @@ func canary(o view.Map) Verdict {
 	case phase == "Progressing":
 		phase += fmt.Sprintf(" at weight %d, failed checks: %d", o.Int("status", "canaryWeight"), o.Int("status", "failedChecks"))
 	}
-	return Verdict{state, view.Explain("canary "+phase, message)}
+	return Verdict{state, fields.Explain("canary "+phase, message)}
 }
 
 // argoRollout judges Argo's Rollout.
-func argoRollout(o view.Map) Verdict {
+func argoRollout(o fields.Map) Verdict {
 	status, conditions := o.Map("status"), o.Conditions()
 	workload, referred := o.Number("metadata", "annotations", "rollout.argoproj.io/workload-generation")
 	seen, reported := status.Number("workloadObservedGeneration")
@@ -86,13 +86,13 @@ func argoRollout(o view.Map) Verdict {
 	case conditions.Get("InvalidSpec").True():
 		return Verdict{Failed, conditions.Get("InvalidSpec").String()}
 	case phase == "Degraded" || phase == "" && (stalled.Reason == "RolloutAborted" || stalled.Reason == "ProgressDeadlineExceeded"):
-		return Verdict{Failed, view.Explain("the rollout is degraded", cmp.Or(status.Text("message"), stalled.Message))}
+		return Verdict{Failed, fields.Explain("the rollout is degraded", cmp.Or(status.Text("message"), stalled.Message))}
 	case phase == "Paused" || o.True("spec", "paused") || len(status.List("pauseConditions")) > 0:
 		return rolloutPause(o)
 	case phase == "Healthy":
 		return ready("the rollout is healthy")
 	case phase != "":
-		return Verdict{Progressing, view.Explain("rolling out", status.Text("message"))}
+		return Verdict{Progressing, fields.Explain("rolling out", status.Text("message"))}
 	}
 	// Controllers before 1.0 report no phase.
 	v := rollout(o, o.Replicas())
@@ -104,11 +104,11 @@ func argoRollout(o view.Map) Verdict {
 }
 
 // rolloutPause waits out a pause that ends by itself, and not one that needs a person.
-func rolloutPause(o view.Map) Verdict {
+func rolloutPause(o fields.Map) Verdict {
 	steps, at := o.Maps("spec", "strategy", "canary", "steps"), o.Int("status", "currentStepIndex")
 	because := func(reason string) bool {
 		return !o.True("spec", "paused") &&
-			slices.ContainsFunc(o.Maps("status", "pauseConditions"), func(c view.Map) bool { return c.Text("reason") == reason })
+			slices.ContainsFunc(o.Maps("status", "pauseConditions"), func(c fields.Map) bool { return c.Text("reason") == reason })
 	}
 	blueGreen := o.Map("spec", "strategy", "blueGreen")
 	switch {

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/readiness/internal/words"
 )
 
@@ -18,7 +18,7 @@ const (
 )
 
 // judgeFields reads phase-like fields, flags and error messages.
-func judgeFields(o, status view.Map) Verdict {
+func judgeFields(o, status fields.Map) Verdict {
 	var plain, qualified, errors Verdict
 	message := cmp.Or(status.Text("message"), status.Text("reason"))
 	for _, key := range slices.Sorted(maps.Keys(status)) {
@@ -29,15 +29,15 @@ func judgeFields(o, status view.Map) Verdict {
 		case isFlag && words.Is(key, "ready isready healthy available"):
 			v := Verdict{Ready, fmt.Sprintf("%s is %t", key, flag)}
 			if !flag {
-				v = Verdict{Progressing, view.Explain(v.Reason, message)}
+				v = Verdict{Progressing, fields.Explain(v.Reason, message)}
 			}
 			plain = worst(plain, v)
 		case words.Is(key, "error errors err errmsg errormsg errormessage failuremessage failurereason"):
 			if text != "" || len(status.List(key))+len(status.Map(key)) > 0 {
-				errors = Verdict{Progressing, view.Explain("it reports an error", cmp.Or(text, status.Text(key, "message")))}
+				errors = Verdict{Progressing, fields.Explain("it reports an error", cmp.Or(text, status.Text(key, "message")))}
 			}
 		case text != "" && words.EndsIn(key, phaseNames):
-			v := Verdict{phaseState(text), view.Explain(view.Explain(key, text), message)}
+			v := Verdict{phaseState(text), fields.Explain(fields.Explain(key, text), message)}
 			if key == "phase" && words.Is(text, "running") && runsToCompletion(o.Text("kind")) {
 				v.State = Progressing
 			}
@@ -55,7 +55,7 @@ func judgeFields(o, status view.Map) Verdict {
 	found := worst(cmp.Or(plain, qualified), errors)
 	// A reason is given for what is out of the ordinary, whatever code the state is in.
 	if reason := status.Text("reason"); found.State == "" && reason != "" && status["state"] != nil && words.Of(reason) != words.Good {
-		return Verdict{Progressing, view.Explain(fmt.Sprintf("state %v", status["state"]), reason)}
+		return Verdict{Progressing, fields.Explain(fmt.Sprintf("state %v", status["state"]), reason)}
 	}
 	return found
 }

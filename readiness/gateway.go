@@ -3,12 +3,12 @@ package readiness
 import (
 	"slices"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 )
 
 // gatewayConditions judges one list of Gateway API conditions. Only a spec that
 // is wrong in itself fails: a missing parent, backend or Secret may yet arrive.
-func gatewayConditions(conditions view.Conditions, required ...string) Verdict {
+func gatewayConditions(conditions fields.Conditions, required ...string) Verdict {
 	v := ready("accepted")
 	for _, name := range []string{"Accepted", "ResolvedRefs", "Programmed"} {
 		switch c := conditions.Get(name); {
@@ -24,9 +24,9 @@ func gatewayConditions(conditions view.Conditions, required ...string) Verdict {
 	return v
 }
 
-func gatewayClass(o view.Map) Verdict { return gatewayConditions(o.Conditions(), "Accepted") }
+func gatewayClass(o fields.Map) Verdict { return gatewayConditions(o.Conditions(), "Accepted") }
 
-func gateway(o view.Map) Verdict {
+func gateway(o fields.Map) Verdict {
 	v := gatewayConditions(o.Conditions(), "Programmed")
 	for _, listener := range o.Maps("status", "listeners") {
 		v = worst(v, within("listener "+listener.Text("name"), gatewayConditions(o.ConditionsOf(listener))))
@@ -35,7 +35,7 @@ func gateway(o view.Map) Verdict {
 }
 
 // attached judges routes and policies, which have a status for each parent.
-func attached(o view.Map) Verdict {
+func attached(o fields.Map) Verdict {
 	parents := slices.Concat(o.Maps("status", "parents"), o.Maps("status", "ancestors"))
 	if len(parents) == 0 {
 		if o.Text("kind") == "ReferenceGrant" {
@@ -57,7 +57,7 @@ func attached(o view.Map) Verdict {
 	}
 	for _, ref := range refs {
 		name := ref.Text("name")
-		if !answered[name] && slices.ContainsFunc(parents, func(p view.Map) bool { return p.Text("parentRef", "name") == name }) {
+		if !answered[name] && slices.ContainsFunc(parents, func(p fields.Map) bool { return p.Text("parentRef", "name") == name }) {
 			v = worst(v, unobserved(o))
 		}
 	}

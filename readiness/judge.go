@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -27,7 +27,7 @@ func Judge(r resource.Resource, rules Rules) Verdict {
 	if r.Object == nil {
 		return Verdict{Absent, "does not exist"}
 	}
-	o := view.Map(r.Object.Object)
+	o := fields.Map(r.Object.Object)
 	if o.Text("metadata", "deletionTimestamp") != "" {
 		return terminating(r.Object)
 	}
@@ -99,7 +99,7 @@ func progressing(format string, args ...any) Verdict {
 	return Verdict{Progressing, fmt.Sprintf(format, args...)}
 }
 
-func unobserved(o view.Map) Verdict {
+func unobserved(o fields.Map) Verdict {
 	if generation := o.Int("metadata", "generation"); generation > 1 {
 		return progressing("waiting for its controller to see generation %d", generation)
 	}

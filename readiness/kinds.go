@@ -3,11 +3,11 @@ package readiness
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 )
 
 // kindRule is a built-in rule.
-type kindRule func(o view.Map) Verdict
+type kindRule func(o fields.Map) Verdict
 
 // anyKind stands for the kinds of a group that have no entry of their own.
 const anyKind = "*"
@@ -64,17 +64,17 @@ func builtin(kind schema.GroupKind) kindRule {
 			return rule
 		}
 	}
-	if view.Builtin(kind.Group) {
+	if fields.Builtin(kind.Group) {
 		return exists
 	}
 	return custom
 }
 
-func exists(view.Map) Verdict { return ready("exists") }
+func exists(fields.Map) Verdict { return ready("exists") }
 
 // observed applies a rule only to a status that describes the current generation.
 func observed(rule kindRule) kindRule {
-	return func(o view.Map) Verdict {
+	return func(o fields.Map) Verdict {
 		if !o.Observed() || len(o.Map("status")) == 0 && o.Replicas() > 0 {
 			return unobserved(o)
 		}

@@ -1,9 +1,9 @@
 package readiness
 
-import "github.com/planrun/planrun/internal/view"
+import "github.com/planrun/planrun/internal/fields"
 
 // byReady is for kinds that always come to have a Ready condition, so that its absence means "not yet".
-func byReady(o view.Map) Verdict {
+func byReady(o fields.Map) Verdict {
 	c := o.Conditions().Get("Ready")
 	switch {
 	case c.Type == "" || c.Stale:
@@ -17,7 +17,7 @@ func byReady(o view.Map) Verdict {
 }
 
 // certificate lets a valid certificate pass while it is being renewed.
-func certificate(o view.Map) Verdict {
+func certificate(o fields.Map) Verdict {
 	v, issuing := byReady(o), o.Conditions().Get("Issuing")
 	// After a failed issuance, cert-manager does not try again for an hour.
 	if v.State != Ready && issuing.False() && issuing.Reason != "" && o.Get("status", "lastFailureTime") != nil {
@@ -26,9 +26,9 @@ func certificate(o view.Map) Verdict {
 	return v
 }
 
-func certificateRequest(o view.Map) Verdict {
+func certificateRequest(o fields.Map) Verdict {
 	conditions := o.Conditions()
-	for _, c := range []view.Condition{conditions.Get("Denied"), conditions.Get("InvalidRequest")} {
+	for _, c := range []fields.Condition{conditions.Get("Denied"), conditions.Get("InvalidRequest")} {
 		if c.True() {
 			return Verdict{Failed, c.String()}
 		}
@@ -40,7 +40,7 @@ func certificateRequest(o view.Map) Verdict {
 }
 
 // flux fails only on Stalled: with Ready false alone, Flux is still trying.
-func flux(o view.Map) Verdict {
+func flux(o fields.Map) Verdict {
 	conditions, kind := o.Conditions(), o.Text("kind")
 	switch stalled, reconciling := conditions.Get("Stalled"), conditions.Get("Reconciling"); {
 	case o.True("spec", "suspend"):

@@ -5,14 +5,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/planrun/planrun/internal/track/podstate"
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/readiness/podstate"
 )
 
-func job(o view.Map) Verdict {
+func job(o fields.Map) Verdict {
 	conditions, status := o.Conditions(), o.Map("status")
 	// FailureTarget is final too, and comes before the pods have been stopped.
-	for _, c := range []view.Condition{conditions.Get("Failed"), conditions.Get("FailureTarget")} {
+	for _, c := range []fields.Condition{conditions.Get("Failed"), conditions.Get("FailureTarget")} {
 		if c.True() {
 			return Verdict{Failed, jobFailure(o, c)}
 		}
@@ -36,27 +36,27 @@ func job(o view.Map) Verdict {
 }
 
 // jobFailure words the controller's usual reasons more briefly than its messages do.
-func jobFailure(o view.Map, c view.Condition) string {
+func jobFailure(o fields.Map, c fields.Condition) string {
 	switch seconds, limited := o.Number("spec", "activeDeadlineSeconds"); {
 	case c.Reason == "BackoffLimitExceeded":
 		return "no retries left (BackoffLimitExceeded)"
 	case c.Reason == "DeadlineExceeded" && limited:
 		return fmt.Sprintf("not complete within its activeDeadlineSeconds of %d (DeadlineExceeded)", seconds)
 	case c.Reason == "":
-		return view.Explain("the Job gave up", c.Message)
+		return fields.Explain("the Job gave up", c.Message)
 	}
-	return view.Explain("the Job gave up ("+c.Reason+")", c.Message)
+	return fields.Explain("the Job gave up ("+c.Reason+")", c.Message)
 }
 
 // cronJob does not look at past runs: they say nothing about this deploy.
-func cronJob(o view.Map) Verdict {
+func cronJob(o fields.Map) Verdict {
 	if o.True("spec", "suspend") {
 		return Verdict{Suspended, "the schedule is suspended"}
 	}
 	return ready("scheduled")
 }
 
-func pod(o view.Map) Verdict {
+func pod(o fields.Map) Verdict {
 	p, err := podstate.From(o)
 	if err != nil {
 		return Verdict{Failed, err.Error()}

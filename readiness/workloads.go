@@ -3,17 +3,17 @@ package readiness
 import (
 	"fmt"
 
-	"github.com/planrun/planrun/internal/view"
+	"github.com/planrun/planrun/internal/fields"
 )
 
-func deployment(o view.Map) Verdict {
+func deployment(o fields.Map) Verdict {
 	if o.True("spec", "paused") {
 		return Verdict{Suspended, "the rollout is paused"}
 	}
 	return observed(deploymentRollout)(o)
 }
 
-func deploymentRollout(o view.Map) Verdict {
+func deploymentRollout(o fields.Map) Verdict {
 	v := rollout(o, o.Replicas())
 	if c := o.Conditions().Get("Progressing"); v.State != Ready && c.Reason == "ProgressDeadlineExceeded" {
 		return failed("the progress deadline passed: %s", v.Reason)
@@ -22,7 +22,7 @@ func deploymentRollout(o view.Map) Verdict {
 }
 
 // rollout judges the counters that Deployments and their look-alikes share.
-func rollout(o view.Map, want int64) Verdict {
+func rollout(o fields.Map, want int64) Verdict {
 	status := o.Map("status")
 	total, updated, available := status.Int("replicas"), status.Int("updatedReplicas"), status.Int("availableReplicas")
 	switch {
@@ -47,19 +47,19 @@ func replicas(total, good, want int64, adjective string) Verdict {
 }
 
 // shortOfPods adds the controller's reason for not creating pods, if it gives one.
-func shortOfPods(o view.Map, v Verdict) Verdict {
+func shortOfPods(o fields.Map, v Verdict) Verdict {
 	if c := o.Conditions().Get("ReplicaFailure"); v.State == Progressing && c.True() && c.Reason != "FailedDelete" {
-		v.Reason = view.Explain(v.Reason+"; cannot create pods", c.Message)
+		v.Reason = fields.Explain(v.Reason+"; cannot create pods", c.Message)
 	}
 	return v
 }
 
-func replicaSet(o view.Map) Verdict {
+func replicaSet(o fields.Map) Verdict {
 	return shortOfPods(o, readyReplicas(o))
 }
 
 // readyReplicas reads availableReplicas only where it can differ, as old servers do not report it.
-func readyReplicas(o view.Map) Verdict {
+func readyReplicas(o fields.Map) Verdict {
 	status := o.Map("status")
 	if o.Int("spec", "minReadySeconds") > 0 {
 		return replicas(status.Int("replicas"), status.Int("availableReplicas"), o.Replicas(), "available")
@@ -71,7 +71,7 @@ func readyReplicas(o view.Map) Verdict {
 	return replicas(status.Int("replicas"), good, o.Replicas(), "ready")
 }
 
-func statefulSet(o view.Map) Verdict {
+func statefulSet(o fields.Map) Verdict {
 	status, strategy := o.Map("status"), o.Map("spec", "updateStrategy")
 	want, v := o.Replicas(), readyReplicas(o)
 	updated, reported := status.Number("updatedReplicas")
@@ -94,7 +94,7 @@ func statefulSet(o view.Map) Verdict {
 	return v
 }
 
-func daemonSet(o view.Map) Verdict {
+func daemonSet(o fields.Map) Verdict {
 	status := o.Map("status")
 	want, updated := status.Int("desiredNumberScheduled"), status.Int("updatedNumberScheduled")
 	available := status.Int("numberAvailable")

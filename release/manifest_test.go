@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"github.com/planrun/planrun/internal/valuegen"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/valuegen"
 )
 
 func read(t rapid.TB, text string) []resource.Resource {

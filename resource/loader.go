@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/planrun/planrun/internal/yamldoc"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 // The limits on one load; yamldoc has those on one document.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/internal/kinds"
-	"github.com/planrun/planrun/internal/yamldoc"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 // A mode says how much is asked of the input.

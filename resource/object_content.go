@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/kinds"
-	"github.com/planrun/planrun/internal/yamldoc"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 // checkContent finds what the server would refuse only halfway through a

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planrun/planrun/internal/yamldoc"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 const wayOut = "move it out of the directory, or name the manifest files one by one"

@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/planrun/planrun/internal/suggest"
-	"github.com/planrun/planrun/internal/yamldoc"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 // readType fills in the group and kind, and reports whether they are usable.

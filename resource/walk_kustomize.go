@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/planrun/planrun/internal/yamldoc"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}

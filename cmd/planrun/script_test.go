@@ -17,7 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"k8s.io/client-go/rest"
 
-	"github.com/planrun/planrun/internal/testbed"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planrun/planrun/internal/testbed"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 // job gives the manifest of a Job with these annotations, whose pod has those.

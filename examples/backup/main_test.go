@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/invariant"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/invariant"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

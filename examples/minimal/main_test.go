@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planrun/planrun/internal/testbed"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

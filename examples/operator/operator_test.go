@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/planrun/planrun/internal/testbed"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/proxy"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 const toolTimeout = 10 * time.Minute

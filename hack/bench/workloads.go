@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/planrun/planrun/internal/testbed"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/planrun/planrun/internal/redact"
-	"github.com/planrun/planrun/internal/valuegen"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/valuegen"
 )
 
 func TestText(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
-	"github.com/planrun/planrun/internal/valuegen"
 	"github.com/planrun/planrun/internal/yamltext"
+	"github.com/planrun/planrun/test/valuegen"
 )
 
 func TestAppend(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/planrun/planrun/internal/yamldoc"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 // survey goes through a kustomization and all that it takes in before kustomize

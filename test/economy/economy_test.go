@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

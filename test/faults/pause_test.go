@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planrun/planrun/internal/testbed/proxy"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 func TestRunPausedPastItsLease(t *testing.T) {

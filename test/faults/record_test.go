@@ -13,8 +13,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 func zip(t *testing.T, text []byte) []byte {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/proxy"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 func TestBrokenWatch(t *testing.T) {

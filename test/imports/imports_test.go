@@ -25,7 +25,7 @@ type layer struct {
 const upToPlan = "resource readiness release operation plan"
 
 var (
-	testOnly = []string{"internal/testbed", "github.com/rogpeppe/go-internal", "go.uber.org/goleak", "pgregory.net/rapid"}
+	testOnly = []string{"test", "github.com/rogpeppe/go-internal", "go.uber.org/goleak", "pgregory.net/rapid"}
 	cluster  = []string{"k8s.io/client-go", "k8s.io/cli-runtime"}
 	cli      = []string{"github.com/spf13/cobra", "k8s.io/cli-runtime", "github.com/charmbracelet", "charm.land", "github.com/muesli"}
 	drawing  = []string{"github.com/goccy/go-graphviz", "github.com/tetratelabs/wazero", "golang.org/x/image"}
@@ -45,11 +45,11 @@ var layers = map[string]layer{
 	"builder":            {uses: upToPlan, avoids: pure},
 	"executor":           {uses: upToPlan, avoids: pure, neverImports: []string{"k8s.io"}},
 	"render":             {uses: upToPlan, avoids: cluster},
-	"kube":               {uses: upToPlan, avoids: heavy, neverImports: terminal},
+	"kube":               {uses: upToPlan + " builder", avoids: heavy, neverImports: terminal},
 	"deploy":             {uses: upToPlan + " builder executor kube", avoids: heavy, neverImports: terminal},
 	"cmd": {
 		uses:         upToPlan + " builder executor kube deploy render resource/kustomize",
-		neverImports: []string{"kube", "internal/kube"},
+		neverImports: []string{"kube"},
 	},
 }
 
@@ -134,7 +134,7 @@ func TestBreachesAreFound(t *testing.T) {
 		"plan -> lib.test/a -> k8s.io/client-go/rest": {"plan": {"lib.test/a"}, "lib.test/a": {"k8s.io/client-go/rest"}},
 		"deploy -> resource/kustomize":                {"deploy": {"resource", "resource/kustomize"}},
 		"cmd/planrun -> kube":                         {"cmd/planrun": {"deploy", "kube"}, "deploy": {"kube"}},
-		"kube -> internal/testbed/proxy":              {"kube": {"internal/testbed/proxy"}},
+		"kube -> test/proxy":                          {"kube": {"test/proxy"}},
 	} {
 		if got := g.breaches(); !slices.Equal(got, []string{want}) {
 			t.Errorf("got %q, want %q", got, want)

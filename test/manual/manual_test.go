@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planrun/planrun/internal/testbed"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

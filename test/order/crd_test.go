@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func (s *site) crd(group, kind, properties string) string {

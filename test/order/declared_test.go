@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 func TestEachDialectOrdersWritesAndReversesDeletes(t *testing.T) {

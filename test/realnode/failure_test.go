@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
+	"github.com/planrun/planrun/test/scene"
 )
 
 const (

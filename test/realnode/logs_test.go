@@ -14,7 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
+	"github.com/planrun/planrun/test/scene"
 )
 
 func wantLogs(s *scene.Scene, run *scene.Run, want ...string) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
+	"github.com/planrun/planrun/test/scene"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { scene.Main(m, 6) }

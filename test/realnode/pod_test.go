@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
+	"github.com/planrun/planrun/test/scene"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 // The pod has no kubeconfig and names no namespace: both come from its service account.

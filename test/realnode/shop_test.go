@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/scene"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestShop(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 var adopt = deploy.Options{Adopt: true}

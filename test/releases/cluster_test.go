@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/planrun/planrun/internal/testbed"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 // What somebody else sees of the cluster, and does to it. An object is "Kind/name".

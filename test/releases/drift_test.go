@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/invariant"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/test/invariant"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 func TestNoOpAndDrift(t *testing.T) {

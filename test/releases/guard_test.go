@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestPruningComesLast(t *testing.T) {

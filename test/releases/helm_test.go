@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func (s *site) chart(documents ...string) string {

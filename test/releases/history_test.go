@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 func TestRollback(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/invariant"
-	"github.com/planrun/planrun/internal/testbed/proxy"
+	"github.com/planrun/planrun/test/invariant"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func (s *site) file(documents ...string) string {

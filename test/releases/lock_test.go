@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/proxy"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 func TestTwoRunsAtOnce(t *testing.T) {

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/invariant"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/invariant"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/planrun/planrun/internal/testbed/invariant"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/invariant"
 )
 
 // editionMark is on each object, and says which version last changed it.

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/internal/marks"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/invariant"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/invariant"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 const releaseName = "soak"

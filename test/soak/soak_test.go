@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/invariant"
+	"github.com/planrun/planrun/test/invariant"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

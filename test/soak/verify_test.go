@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planrun/planrun/internal/marks"
-	"github.com/planrun/planrun/internal/recordsecret"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/release/recordsecret"
 )
 
 // live is what the soak compares of an object in the cluster.

@@ -4,10 +4,10 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/scene"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestWhatWouldNeverBeReadyDoesNotHang(t *testing.T) {

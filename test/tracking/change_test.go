@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/scene"
 )
 
 // held gives an object a finalizer, so that its deletion lasts.

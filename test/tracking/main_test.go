@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
+	"github.com/planrun/planrun/test/scene"
 )
 
 func TestMain(m *testing.M) { scene.Main(m, 12) }

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/test/scene"
 )
 
 // dialects runs a test with planrun's annotation and with werf's.

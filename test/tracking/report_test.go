@@ -9,8 +9,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
 	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/test/scene"
 )
 
 func TestEventsComeOnChangeOnly(t *testing.T) {

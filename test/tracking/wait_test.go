@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/testbed"
-	"github.com/planrun/planrun/internal/testbed/fixture/scene"
-	"github.com/planrun/planrun/internal/testbed/proxy"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/test/proxy"
+	"github.com/planrun/planrun/test/scene"
+	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestWaitForWhatOthersApplyLater(t *testing.T) {

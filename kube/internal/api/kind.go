@@ -1,0 +1,67 @@
+package api
+
+import (
+	"path"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/planrun/planrun/internal/fields"
+)
+
+// Kind is how the server serves one version of one kind.
+type Kind struct {
+	schema.GroupVersionKind
+	Plural     string
+	Namespaced bool
+	// HasStatus and HasScale say which subresources it has.
+	HasStatus, HasScale bool
+}
+
+// Path is the address of an object or, without a name, of its collection.
+func (k Kind) Path(namespace, name string) string {
+	if !k.Namespaced || namespace == "" {
+		return path.Join(versionPath(k.GroupVersion()), k.Plural, name)
+	}
+	return path.Join(versionPath(k.GroupVersion()), "namespaces", namespace, k.Plural, name)
+}
+
+func versionPath(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "/api/" + gv.Version
+	}
+	return "/apis/" + gv.Group + "/" + gv.Version
+}
+
+func wellKnown(group, version, kind, plural string, namespaced bool) Kind {
+	gvk := schema.GroupVersionKind{Group: group, Version: version, Kind: kind}
+	return Kind{GroupVersionKind: gvk, Plural: plural, Namespaced: namespaced}
+}
+
+// The kinds that planrun itself uses. Every cluster serves them, so they need no discovery.
+var (
+	SecretKind       = wellKnown("", "v1", "Secret", "secrets", true)
+	PodKind          = wellKnown("", "v1", "Pod", "pods", true)
+	EventKind        = wellKnown("", "v1", "Event", "events", true)
+	NamespaceKind    = wellKnown("", "v1", "Namespace", "namespaces", false)
+	ReplicaSetKind   = wellKnown("apps", "v1", "ReplicaSet", "replicasets", true)
+	LeaseKind        = wellKnown("coordination.k8s.io", "v1", "Lease", "leases", true)
+	AutoscalerKind   = wellKnown("autoscaling", "v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true)
+	StorageClassKind = wellKnown("storage.k8s.io", "v1", "StorageClass", "storageclasses", false)
+	CRDKind          = wellKnown("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+)
+
+// DefinedBy returns the kinds that a CRD serves, one for each version.
+func DefinedBy(crd *unstructured.Unstructured) []Kind {
+	spec := fields.Map(crd.Object).Map("spec")
+	var kinds []Kind
+	for _, version := range spec.Maps("versions") {
+		if !version.True("served") {
+			continue
+		}
+		kind := wellKnown(spec.Text("group"), version.Text("name"), spec.Text("names", "kind"), spec.Text("names", "plural"), spec.Text("scope") != "Cluster")
+		kind.HasStatus, kind.HasScale = version.Get("subresources", "status") != nil, version.Get("subresources", "scale") != nil
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}

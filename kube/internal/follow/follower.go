@@ -1,0 +1,97 @@
+// Package follow waits for one object to be ready, present or gone. It feeds
+// the pure tracker from the shared watches, streams logs meanwhile, and gathers
+// the evidence when the wait ends badly.
+package follow
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/watch"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/readiness/track"
+	"github.com/planrun/planrun/resource"
+)
+
+// Listener hears what happens during waits. It is called from many goroutines,
+// with text that is fit to show.
+type Listener interface {
+	Status(op operation.Operation, verdict readiness.Verdict)
+	Log(op operation.Operation, pod, container, line string)
+	ClusterEvent(op operation.Operation, pod, text string)
+	Warning(text string)
+}
+
+// Options configure a [Follower].
+type Options struct {
+	Client   *api.Client
+	Hub      *watch.Hub
+	Rules    readiness.Rules
+	Listener Listener
+	// Clean makes text from the cluster fit to show.
+	Clean func(string) string
+	// Busy reports whether anything is active that fail mode at-end waits for.
+	Busy func() bool
+	// Since is the moment from which logs and events are shown.
+	Since    time.Time
+	SkipLogs bool
+	// Diagnose receives the state of each object whose wait ends badly; it may be nil.
+	Diagnose func(Diagnostic)
+	// TrackingOf, if set, reads how an object is tracked from the object itself.
+	TrackingOf func(api.Object) resource.Tracking
+}
+
+// Follower runs the waits of one run.
+type Follower struct {
+	Options
+	// streams bounds the open logs of running containers, and fetches those of
+	// containers that have ended, which must not queue behind the others.
+	streams, fetches chan struct{}
+	// shownLines counts by container instance, and shownEvents holds by UID, what
+	// a second wait for the same object must not show again.
+	shownLines, shownEvents sync.Map
+	// inquiries counts the objects whose evidence was fetched after a time-out.
+	inquiries atomic.Int32
+	// lateBinding remembers, by storage class, whether it binds on first use.
+	lateBinding sync.Map
+}
+
+// New returns a follower.
+func New(opts Options) *Follower {
+	return &Follower{Options: opts, streams: make(chan struct{}, logStreams), fetches: make(chan struct{}, logFetches)}
+}
+
+// Target is one object to wait for.
+type Target struct {
+	Op     operation.Operation
+	Kind   api.Kind
+	Policy resource.Policy
+	Source resource.Source
+	Cell   *watch.Cell
+	// UID is the only object that counts. If empty, whichever has the name does,
+	// and the wait goes on while there is none.
+	UID types.UID
+	// Written is set if this run changed the object.
+	Written  bool
+	Children watch.Children
+	// Deadline is when the object's own time-out ends, whether it exists or not; zero if never.
+	Deadline time.Time
+}
+
+// DeadlineOf is the [Target.Deadline] of a wait that began at that moment.
+func DeadlineOf(policy resource.Policy, began time.Time) time.Time {
+	if policy.Tracking.Timeout <= 0 {
+		return time.Time{}
+	}
+	return began.Add(policy.Tracking.Timeout)
+}
+
+// FamilyOf says where a workload's pods are, from its manifest or its live state.
+func FamilyOf(id resource.ID, object api.Object) watch.Family {
+	return watch.Family{Namespace: id.Namespace, Selectors: track.PodSelectors(object), ReplicaSets: id.Group == "apps" && id.Kind == "Deployment"}
+}

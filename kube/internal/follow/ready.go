@@ -1,0 +1,214 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/watch"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/readiness/podstate"
+	"github.com/planrun/planrun/readiness/track"
+	"github.com/planrun/planrun/resource"
+)
+
+const (
+	// eventsAfter is how long a wait lasts before the namespace's events are worth a watch.
+	eventsAfter = 500 * time.Millisecond
+	// holdInterval is how often fail mode at-end asks whether it is alone now.
+	holdInterval = 250 * time.Millisecond
+)
+
+// wait is the state of one wait for readiness.
+type wait struct {
+	*Follower
+	Target
+	started time.Time
+	signal  watch.Signal
+	tracker *track.Tracker
+	events  *eventFeed
+	logs    *logFeed
+
+	object   api.Object
+	progress track.Progress
+	// pods outlives the pods themselves, which may go before the evidence is taken.
+	pods  []*corev1.Pod
+	shown readiness.Verdict
+}
+
+// Ready waits until a deploy may go on past the object. Its error holds a
+// *plan.Evidence, and the cause of ctx's end if that cut the wait short.
+func (f *Follower) Ready(ctx context.Context, t Target) (readiness.Verdict, error) {
+	return f.await(ctx, t, (*wait).decided)
+}
+
+// StillReady is [Follower.Ready] for an object that has been ready. It is silent
+// if the object still is, and otherwise reports that it had to wait.
+func (f *Follower) StillReady(ctx context.Context, t Target) (waited bool, err error) {
+	t.Written, t.Deadline = false, DeadlineOf(t.Policy, time.Now())
+	_, err = f.await(ctx, t, func(w *wait) bool {
+		if !waited && w.progress.State.Passes() {
+			w.shown = w.verdict()
+			return true
+		}
+		waited = true
+		return w.decided()
+	})
+	return waited, err
+}
+
+func (w *wait) decided() bool {
+	return w.progress.State.Passes() || w.progress.State == readiness.Failed
+}
+
+func (w *wait) finishes() bool { return w.object != nil && track.Finishes(w.object) }
+
+func (w *wait) verdict() readiness.Verdict {
+	return readiness.Verdict{State: w.progress.State, Reason: w.Clean(w.progress.Reason)}
+}
+
+// Settled waits until a Job or Pod is not running, however it ended. One that
+// cannot start counts as settled, or it would block the deploy that mends it.
+func (f *Follower) Settled(ctx context.Context, t Target) error {
+	t.Policy.Tracking.FailMode, t.Deadline = "", time.Time{}
+	_, err := f.await(ctx, t, func(w *wait) bool {
+		object, gone := t.Cell.State(t.UID)
+		if gone || w.progress.State.Passes() {
+			return true
+		}
+		if object.GetDeletionTimestamp() != nil {
+			return false
+		}
+		running := slices.ContainsFunc(w.progress.Pods, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
+		return !running && (w.progress.State == readiness.Failed || stuck(w.object, w.progress.Pods))
+	})
+	// The hook's own failure is an end like any other.
+	if _, failed := errors.AsType[*plan.Evidence](err); failed && ctx.Err() == nil {
+		return nil
+	}
+	return err
+}
+
+// stuck reports whether a Job is suspended, or has a pod that cannot be placed or started.
+func stuck(job api.Object, pods []*corev1.Pod) bool {
+	if fields.Map(job.Object).True("spec", "suspend") {
+		return true
+	}
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return podstate.Unschedulable(pod) != "" || slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
+			return c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating" && c.State.Waiting.Reason != "PodInitializing"
+		})
+	})
+}
+
+// Glance judges an object once, its pods included if they can be read.
+func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, error) {
+	w, err := f.newWait(ctx, t, true)
+	if err != nil {
+		return readiness.Verdict{}, err
+	}
+	defer w.close()
+	_ = t.Children.Open(ctx)
+	w.observe(ctx, object)
+	return w.verdict(), nil
+}
+
+func (f *Follower) newWait(ctx context.Context, t Target, once bool) (*wait, error) {
+	w := &wait{Follower: f, Target: t, started: time.Now(), signal: watch.NewSignal()}
+	var err error
+	w.tracker, err = track.New(track.Options{
+		Policy: t.Policy, Rules: f.Rules, Hook: t.Op.Hook != "", Started: w.started, Written: t.Written,
+		NoStatus: !t.Kind.HasStatus, Once: once,
+	})
+	if err != nil {
+		return nil, err
+	}
+	w.events, w.logs = newEventFeed(w), newLogFeed(ctx, w)
+	return w, nil
+}
+
+func (w *wait) close() {
+	w.logs.close()
+	w.events.close()
+}
+
+func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) (readiness.Verdict, error) {
+	w, err := f.newWait(ctx, t, false)
+	if err != nil {
+		return readiness.Verdict{}, err
+	}
+	defer w.close()
+	defer t.Cell.Notify(w.signal)()
+	defer t.Children.Notify(w.signal)()
+
+	t.Children.Start()
+	if err := t.Cell.Load(ctx); err != nil {
+		return readiness.Verdict{}, err
+	}
+	if err := t.Children.Open(ctx); err != nil && ctx.Err() == nil {
+		f.Listener.Warning("pods cannot be watched in namespace " + t.Op.Resource.Namespace +
+			", so a failure is noticed late and explained less: " + f.Clean(err.Error()))
+	}
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for w.judge(ctx); !ended(w); w.judge(ctx) {
+		w.show()
+		timer.Reset(w.patience())
+		select {
+		case <-w.signal:
+		case <-timer.C:
+		case <-ctx.Done():
+			return w.shown, w.cutShort(ctx)
+		}
+	}
+	if w.finishes() && (t.Written || w.shown.State != "") {
+		w.logs.drain()
+	}
+	if w.progress.State == readiness.Failed && t.Op.Settle {
+		return w.shown, nil
+	}
+	w.showStatus()
+	if w.progress.State == readiness.Failed {
+		return w.shown, w.investigate(ctx)
+	}
+	return w.shown, nil
+}
+
+func (w *wait) show() {
+	w.showStatus()
+	if time.Since(w.started) >= eventsAfter {
+		w.events.start()
+	}
+	w.events.show()
+	w.logs.follow(false)
+}
+
+func (w *wait) showStatus() {
+	if verdict := w.verdict(); verdict != w.shown {
+		w.shown = verdict
+		w.Listener.Status(w.Op, verdict)
+	}
+}
+
+// patience is how long nothing needs doing if nothing changes.
+func (w *wait) patience() time.Duration {
+	patience := w.remaining()
+	if !w.progress.Recheck.IsZero() {
+		patience = min(patience, max(time.Until(w.progress.Recheck), time.Millisecond))
+	}
+	if !w.events.started {
+		patience = min(patience, eventsAfter)
+	}
+	if w.Policy.Tracking.FailMode == resource.FailAtEnd {
+		patience = min(patience, holdInterval)
+	}
+	return min(patience, cmp.Or(w.logs.due(), patience))
+}

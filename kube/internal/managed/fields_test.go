@@ -1,0 +1,92 @@
+package managed
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/planrun/planrun/internal/fieldpath"
+)
+
+const (
+	apply  = metav1.ManagedFieldsOperationApply
+	update = metav1.ManagedFieldsOperationUpdate
+)
+
+func entry(manager string, operation metav1.ManagedFieldsOperationType, fields string) metav1.ManagedFieldsEntry {
+	return metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: operation, APIVersion: "v1", FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(fields),
+	}
+}
+
+func TestHash(t *testing.T) {
+	const (
+		containers = `"f:containers":{"k:{\"name\":\"a\"}":{".":{},"f:image":{}},"k:{\"name\":\"b\"}":{".":{},"f:image":{}}}`
+		whole      = `{"f:spec":{"f:replicas":{},` + containers + `}}`
+		noReplicas = `{"f:spec":{` + containers + `}}`
+		noImageOfB = `{"f:spec":{"f:replicas":{},"f:containers":{"k:{\"name\":\"a\"}":{".":{},"f:image":{}},"k:{\"name\":\"b\"}":{".":{}}}}}`
+	)
+	for _, c := range []struct {
+		name, later, leftAlone string
+		drift                  bool
+	}{
+		{"another order of keys", `{"f:spec":{` + containers + `,"f:replicas":{}}}`, "", false},
+		{"a field taken", noReplicas, "", true},
+		{"a field taken that is left alone", noReplicas, "spec.replicas", false},
+		{"another field than the one left alone", noImageOfB, "spec.replicas", true},
+		{"left alone in every item", noImageOfB, "spec.containers[*].image", false},
+		{"left alone in that item", noImageOfB, "spec.containers[name=b].image", false},
+		{"left alone in another item", noImageOfB, "spec.containers[name=a].image", true},
+	} {
+		var paths []fieldpath.Path
+		if c.leftAlone != "" {
+			path, err := fieldpath.Parse(c.leftAlone)
+			if err != nil {
+				t.Fatal(err)
+			}
+			paths = append(paths, path)
+		}
+		before := Hash([]metav1.ManagedFieldsEntry{entry("helm", apply, whole)}, "helm", paths)
+		after := Hash([]metav1.ManagedFieldsEntry{entry("other", update, whole), entry("helm", apply, c.later)}, "helm", paths)
+		if before == "" || (before != after) != c.drift {
+			t.Errorf("%s: hashes %q and %q, want drift %t", c.name, before, after, c.drift)
+		}
+	}
+}
+
+func TestHashSeesAnotherApplyUnderTheSameName(t *testing.T) {
+	at := func(second int64) string {
+		e := entry("helm", apply, `{"f:data":{}}`)
+		e.Time = new(metav1.NewTime(time.Unix(second, 0)))
+		return Hash([]metav1.ManagedFieldsEntry{e}, "helm", nil)
+	}
+	if at(1) == at(2) {
+		t.Error("the hashes are equal")
+	}
+}
+
+func TestTakeOverMergesDeployToolsAndLeavesControllers(t *testing.T) {
+	object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7", ManagedFields: []metav1.ManagedFieldsEntry{
+		entry("kubectl-client-side-apply", update, `{"f:data":{"f:a":{}}}`),
+		entry("argocd-controller", apply, `{"f:data":{"f:b":{}}}`),
+		entry("helm", update, `{"f:data":{"f:c":{}}}`),
+		entry("injector", update, `{"f:data":{"f:d":{}}}`),
+	}}}
+	for adopting, want := range map[bool]int{true: 3, false: 1} {
+		patch, err := TakeOver(object, "helm", adopting)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var steps []struct{ Value json.RawMessage }
+		var entries []metav1.ManagedFieldsEntry
+		if err := json.Unmarshal(patch, &steps); err != nil || json.Unmarshal(steps[0].Value, &entries) != nil || string(steps[1].Value) != `"7"` {
+			t.Fatalf("%s: %v", patch, err)
+		}
+		owned := Applied(entries, "helm")["f:data"]
+		if _, stolen := owned["f:d"]; stolen || len(owned) != want || len(entries) != 5-want || HasPredecessor(entries, "helm", adopting) {
+			t.Errorf("adopting %t: %s", adopting, patch)
+		}
+	}
+}

@@ -1,0 +1,164 @@
+// Package observe reads from the cluster what planning needs, and writes nothing.
+package observe
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/planrun/planrun/internal/marks"
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/resource"
+)
+
+// collections is how many kinds or namespaces are read at once.
+const collections = 32
+
+// Observation is the state of some objects of the cluster. Once filled, it is
+// only read.
+type Observation struct {
+	client *api.Client
+	// label finds the release's objects among others; it is empty when there are none yet.
+	label   string
+	release string
+
+	mu         sync.Mutex
+	kinds      map[schema.GroupKind]api.Kind
+	objects    map[resource.ID]api.Meta
+	autoscaled map[resource.ID]bool
+}
+
+// New starts an empty observation for a release; deployed says whether it has a history.
+func New(client *api.Client, release string, deployed bool) *Observation {
+	o := &Observation{
+		client: client, release: release,
+		kinds: map[schema.GroupKind]api.Kind{}, objects: map[resource.ID]api.Meta{}, autoscaled: map[resource.ID]bool{},
+	}
+	if deployed {
+		o.label = Label(release)
+	}
+	return o
+}
+
+// Label selects the objects that planrun wrote for a release.
+func Label(release string) string { return marks.Release + "=" + release }
+
+// Kinds finds those of the resources' kinds that the cluster serves, in any version.
+func Kinds(ctx context.Context, client *api.Client, resources []resource.Resource) (map[schema.GroupKind]api.Kind, error) {
+	var mu sync.Mutex
+	kinds := map[schema.GroupKind]api.Kind{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(collections)
+	for _, r := range lo.UniqBy(resources, func(r resource.Resource) schema.GroupKind { return r.ID.GroupKind() }) {
+		group.Go(func() error {
+			kind, err := client.AnyVersion(ctx, r.Object.GroupVersionKind())
+			if api.IsNotServed(err) {
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			kinds[r.ID.GroupKind()] = kind
+			return err
+		})
+	}
+	return kinds, group.Wait()
+}
+
+// Scopes says which of the kinds are namespaced.
+func Scopes(kinds map[schema.GroupKind]api.Kind) resource.Scopes {
+	return lo.MapValues(kinds, func(kind api.Kind, _ schema.GroupKind) bool { return kind.Namespaced })
+}
+
+// Place is where the objects of one list or watch live.
+type Place struct {
+	schema.GroupKind
+	Namespace string
+}
+
+// PlaceOf returns an object's place.
+func PlaceOf(id resource.ID) Place { return Place{id.GroupKind(), id.Namespace} }
+
+// ID names the object of that name in the place.
+func (p Place) ID(name string) resource.ID {
+	return resource.ID{Group: p.Group, Kind: p.Kind, Namespace: p.Namespace, Name: name}
+}
+
+// Add observes resolved resources. It may run beside other calls of Add.
+func (o *Observation) Add(ctx context.Context, resources []resource.Resource) error {
+	kinds, err := Kinds(ctx, o.client, resources)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for namespace := range scalableNamespaces(resources, kinds) {
+		group.Go(func() error { return o.addAutoscalers(ctx, namespace) })
+	}
+	group.Go(func() error {
+		objects, err := Read(ctx, o.client, api.Metadata(), o.label, resources)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		for id, object := range objects {
+			delete(object.Annotations, marks.LastApplied)
+			o.objects[id] = object
+		}
+		maps.Copy(o.kinds, kinds)
+		return err
+	})
+	return group.Wait()
+}
+
+// Meta returns the metadata of an observed object, or nil if it did not exist.
+func (o *Observation) Meta(id resource.ID) api.Meta { return o.objects[id] }
+
+// Serves reports whether the cluster served an observed kind.
+func (o *Observation) Serves(kind schema.GroupKind) bool { return lo.HasKey(o.kinds, kind) }
+
+// Snapshot returns the observation as the builder takes it. Only the wanted
+// resources get a hash of their fields.
+func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
+	o.Expect(wanted)
+	snapshot := &resource.Snapshot{Objects: make(map[resource.ID]resource.Live, len(o.objects)), Scopes: Scopes(o.kinds)}
+	for id, object := range o.objects {
+		snapshot.Objects[id] = Live(object)
+	}
+	for i := range wanted {
+		r := &wanted[i]
+		if live, ok := snapshot.Objects[r.ID]; ok {
+			live.Fields = managed.Hash(o.objects[r.ID].ManagedFields, o.client.FieldManager(), o.LeftAlone(r))
+			snapshot.Objects[r.ID] = live
+		}
+	}
+	return snapshot
+}
+
+// Live describes an object, but for the hash of its fields.
+func Live(object api.Meta) resource.Live {
+	return resource.Live{
+		UID: object.UID, ResourceVersion: object.ResourceVersion, Generation: object.Generation,
+		Labels: object.Labels, Annotations: object.Annotations, Deleting: object.DeletionTimestamp != nil,
+	}
+}
+
+func wrapRead(place Place, err error) error {
+	if err == nil {
+		return nil
+	}
+	if place.Namespace == "" {
+		return fmt.Errorf("read each %s: %w", place.Kind, err)
+	}
+	return fmt.Errorf("read each %s in %s: %w", place.Kind, place.Namespace, err)
+}
+
+// KindsOnly observes which of the resources' kinds are served, and no object.
+func KindsOnly(ctx context.Context, client *api.Client, resources []resource.Resource) (*Observation, error) {
+	o := New(client, "", false)
+	var err error
+	o.kinds, err = Kinds(ctx, client, resources)
+	return o, err
+}

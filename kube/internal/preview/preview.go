@@ -1,0 +1,255 @@
+// Package preview asks the server what a plan's writes would do, by dry runs.
+package preview
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/observe"
+	"github.com/planrun/planrun/kube/internal/write"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/plan/diff"
+	"github.com/planrun/planrun/resource"
+)
+
+// Options configure [Run].
+type Options struct {
+	Writer      write.Writer
+	Parallelism int
+	// Diffs asks for the changed fields, and not only for the server's verdict.
+	Diffs bool
+	// Clean makes the server's words fit to show, and Scrub hides Secret values in a field's.
+	Clean, Scrub func(string) string
+}
+
+type previewer struct {
+	Options
+	guard guard.Guard
+	live  map[resource.ID]api.Object
+	// defined holds the kinds whose CRD the plan writes, and created the objects that it creates.
+	defined map[schema.GroupKind]bool
+	created map[resource.ID]bool
+}
+
+// outcome is what one dry run adds to an object's change.
+type outcome struct {
+	diff      []plan.FieldDiff
+	unchecked bool
+	// recreated says which immutable field makes the update a recreation.
+	recreated string
+	refusal   string
+}
+
+// Run fills in the plan's changes. What the server would refuse is returned as
+// [resource.Problems], all together.
+func Run(ctx context.Context, p *plan.Plan, opts Options) error {
+	writes := lo.UniqBy(lo.Filter(p.Operations, func(op operation.Operation, _ int) bool {
+		return (op.Kind == operation.Create || op.Kind == operation.Update) && op.Manifest != nil
+	}), func(op operation.Operation) resource.ID { return op.Resource })
+	v, err := newPreviewer(ctx, p, writes, opts)
+	if err != nil {
+		return err
+	}
+
+	var mu sync.Mutex
+	outcomes := make(map[resource.ID]outcome, len(writes))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(opts.Parallelism)
+	for _, op := range writes {
+		group.Go(func() error {
+			result, err := v.try(ctx, op)
+			mu.Lock()
+			defer mu.Unlock()
+			outcomes[op.Resource] = result
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	for i := range p.Changes {
+		change, result := &p.Changes[i], outcomes[p.Changes[i].Resource]
+		change.Diff, change.Unchecked = result.diff, result.unchecked
+		if result.recreated != "" {
+			change.Effect, change.Reason = plan.Recreated, result.recreated
+		}
+	}
+	problems := resource.Problems(lo.FilterMap(writes, func(op operation.Operation, _ int) (resource.Problem, bool) {
+		refusal := outcomes[op.Resource].refusal
+		return resource.Problem{Source: op.Manifest.Source, Object: op.Resource, Message: refusal}, refusal != ""
+	}))
+	return lo.Ternary[error](len(problems) > 0, problems, nil)
+}
+
+func newPreviewer(ctx context.Context, p *plan.Plan, writes []operation.Operation, opts Options) (*previewer, error) {
+	v := &previewer{
+		Options: opts, guard: guard.Guard{Name: p.Release.Name, Namespace: p.Release.Namespace, Allow: p.AllowDelete},
+		defined: map[schema.GroupKind]bool{}, created: map[resource.ID]bool{namespaceID(p.Release.Namespace): p.CreateNamespace},
+	}
+	var existing []resource.Resource
+	for _, op := range writes {
+		if opts.Writer.Seen.Meta(op.Resource) == nil {
+			v.created[op.Resource] = true
+		} else if opts.Diffs {
+			existing = append(existing, *op.Manifest)
+		}
+		if op.Resource.GroupKind() == api.CRDKind.GroupKind() {
+			for _, kind := range api.DefinedBy(op.Manifest.Object) {
+				v.defined[kind.GroupKind()] = true
+			}
+		}
+	}
+	var err error
+	v.live, err = observe.Read(ctx, opts.Writer.Client, api.Whole(), observe.Label(p.Release.Name), existing)
+	return v, err
+}
+
+func (v *previewer) try(ctx context.Context, op operation.Operation) (outcome, error) {
+	client := v.Writer.Client
+	kind, err := client.Kind(ctx, op.Manifest.Object.GroupVersionKind())
+	target := write.Object{Resource: op.Manifest, Kind: kind, Exists: op.Kind == operation.Update}
+	var result outcome
+	var after api.Object
+	switch {
+	case api.IsNotServed(err) || v.created[namespaceID(op.Resource.Namespace)]:
+		result.unchecked, err = true, nil
+	case err != nil:
+		return result, err
+	case op.Kind == operation.Create && v.Writer.Seen.Meta(op.Resource) != nil:
+		after, err = v.replacement(ctx, target)
+	default:
+		after, err = v.dryRun(ctx, target)
+		if write.Immutable(err) && op.Manifest.Policy.Recreate != "" {
+			result.recreated = v.Clean(write.Explain(err, op.Manifest))
+			if reason := v.spares(op); reason != "" {
+				result.refusal = result.recreated + ". It cannot be recreated: " + reason
+				return result, nil
+			}
+			after, err = v.replacement(ctx, target)
+		}
+	}
+
+	var status apierrors.APIStatus
+	switch {
+	case err == nil:
+	case !errors.As(err, &status) || ctx.Err() != nil:
+		return result, err
+	case v.tooEarly(op, err):
+		result.unchecked = true
+	default:
+		result.refusal = v.Clean(write.Explain(err, op.Manifest))
+	}
+	if v.Diffs {
+		result.diff = v.diff(op, target, after)
+	}
+	return result, nil
+}
+
+func (v *previewer) dryRun(ctx context.Context, target write.Object) (after api.Object, err error) {
+	var final error
+	err = v.Writer.Client.RetryConflicts(ctx, func() (err error) {
+		after, err = api.Whole().Decode(v.Writer.Apply(ctx, target, api.Whole().Accept(), true))
+		if webhookDown(err) {
+			// This very plan may be what brings the webhook's backend up.
+			final, err = err, nil
+		}
+		return err
+	})
+	return after, errors.Join(err, final)
+}
+
+// replacement checks an object that is deleted first. The server has no dry run
+// for that, so the result is unknown and the manifest stands in for it.
+func (v *previewer) replacement(ctx context.Context, target write.Object) (api.Object, error) {
+	if after, err := v.dryRun(ctx, target); err == nil || webhookDown(err) {
+		return after, err
+	}
+	return nil, v.Writer.CheckReplacement(ctx, target)
+}
+
+func (v *previewer) spares(op operation.Operation) string {
+	return v.guard.Spare(guard.Request{
+		ID: op.Resource, Cause: operation.CauseRecreate, Stored: op.Manifest.Policy, Adopt: op.Adopt,
+		Live: observe.Live(v.Writer.Seen.Meta(op.Resource)), Hook: op.Hook != "",
+	})
+}
+
+// tooEarly reports whether a refusal may be for want of an earlier step of the plan.
+func (v *previewer) tooEarly(op operation.Operation, err error) bool {
+	if v.defined[op.Resource.GroupKind()] || webhookDown(err) || strings.Contains(err.Error(), "does not support dry run") {
+		return true
+	}
+	if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return false
+	}
+	// Admission refuses a reference to an account, a role or a class that does not exist yet.
+	text := err.Error()
+	return slices.ContainsFunc([]string{"error looking up service account", "no PriorityClass with name", "status unknown for quota"},
+		func(part string) bool { return strings.Contains(text, part) }) ||
+		lo.SomeBy(lo.Keys(v.created), func(id resource.ID) bool {
+			return v.created[id] && id != op.Resource && strings.Contains(text, `"`+id.Name+`" not found`)
+		})
+}
+
+func (v *previewer) diff(op operation.Operation, target write.Object, after api.Object) []plan.FieldDiff {
+	before := v.live[op.Resource]
+	policy := hiding(op.Manifest.Policy, before)
+	switch {
+	case before == nil:
+		// The server's defaults would bury what the author wrote.
+		after = v.Writer.Marked(target)
+	case after == nil:
+		after = v.Writer.Marked(target)
+		before = within(before, after, v.Writer.Client.FieldManager())
+	default:
+		dropPredecessors(after, before, v.Writer.Marked(target), v.Writer.Client.FieldManager(), op.Adopt)
+	}
+	diffs := diff.Objects(before, after, policy)
+	for i, d := range diffs {
+		diffs[i].Before, diffs[i].After = v.Scrub(d.Before), v.Scrub(d.After)
+	}
+	return diffs
+}
+
+// hiding adds to a policy what the live object calls sensitive: a change that takes
+// a secret out of a manifest takes its annotation out too.
+func hiding(policy resource.Policy, live api.Object) resource.Policy {
+	if live == nil {
+		return policy
+	}
+	annotations := lo.PickBy(live.GetAnnotations(), func(key, _ string) bool { return strings.Contains(key, "/sensitive") })
+	if len(annotations) == 0 {
+		return policy
+	}
+	bearer := &unstructured.Unstructured{}
+	bearer.SetGroupVersionKind(live.GroupVersionKind())
+	bearer.SetName(live.GetName())
+	bearer.SetAnnotations(annotations)
+	set, err := resource.FromObjects(bearer)
+	// An annotation that cannot be read meant to hide something.
+	policy.Sensitive = policy.Sensitive || err != nil
+	for _, r := range set.Resources {
+		policy.Sensitive = policy.Sensitive || r.Policy.Sensitive
+		policy.SensitivePaths = slices.Concat(policy.SensitivePaths, r.Policy.SensitivePaths)
+	}
+	return policy
+}
+
+func webhookDown(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "failed calling webhook")
+}
+
+func namespaceID(name string) resource.ID { return resource.ID{Kind: "Namespace", Name: name} }

@@ -1,0 +1,125 @@
+package runner
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/observe"
+	"github.com/planrun/planrun/kube/internal/watch"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/readiness/track"
+	"github.com/planrun/planrun/resource"
+)
+
+// stage is what the runner knows of the plan at hand. It is only read while the plan runs.
+type stage struct {
+	// awaited holds the objects with a wait for readiness, and whether that needs a watch.
+	awaited  map[resource.ID]bool
+	children map[resource.ID]watch.Children
+	// defined holds the kinds whose CRD the plan writes, and namespaces the Namespaces.
+	defined    map[schema.GroupKind]bool
+	namespaces map[string]bool
+	// wanted holds what is to outlast the plan: all that it names and does not delete.
+	wanted map[resource.ID]bool
+	vacant map[observe.Place]*vacancy
+	// waitsEnded counts the ended waits that can take time.
+	waitsEnded atomic.Int64
+	// absenceTimeout bounds each wait for absence; 0 leaves that to the run.
+	absenceTimeout time.Duration
+
+	// background is the context of the waits that block nothing.
+	background context.Context
+	waits      sync.WaitGroup
+
+	beforePrune, beforeDeployed checkpoint
+}
+
+// Begin readies the runner for a plan, and starts the watches that it will need
+// so that they open while the first writes are made. Call end when the plan has run.
+func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Duration) (end func()) {
+	background, cancel := context.WithCancel(ctx)
+	s := &stage{
+		awaited: map[resource.ID]bool{}, children: map[resource.ID]watch.Children{},
+		defined: map[schema.GroupKind]bool{}, namespaces: map[string]bool{},
+		absenceTimeout: absenceTimeout, background: background,
+	}
+	r.stage = s
+	s.wanted = lo.SliceToMap(p.Changes, func(c plan.Change) (resource.ID, bool) {
+		return c.Resource, c.Effect != plan.Deleted && (c.Effect != plan.HookRun || p.Action != resource.Uninstall)
+	})
+
+	var watched []operation.Operation
+	for _, op := range p.Operations {
+		switch {
+		case op.Manifest == nil:
+		case op.Kind == operation.TrackReadiness || op.Kind == operation.TrackPresence || (op.Kind == operation.TrackAbsence && op.External):
+			needsWatch := op.Kind != operation.TrackReadiness || op.External || !track.Static(*op.Manifest, r.follower.Rules)
+			if op.Kind == operation.TrackReadiness {
+				s.awaited[op.Resource] = needsWatch
+			}
+			if needsWatch {
+				watched = append(watched, op)
+			}
+		case op.Kind != operation.Create && op.Kind != operation.Update:
+		case op.Resource.GroupKind() == api.NamespaceKind.GroupKind():
+			s.namespaces[op.Resource.Name] = true
+		case op.Resource.GroupKind() == api.CRDKind.GroupKind():
+			for _, kind := range api.DefinedBy(op.Manifest.Object) {
+				r.client.Learn(kind)
+				s.defined[kind.GroupKind()] = true
+			}
+		}
+	}
+	s.vacant = s.vacancies(p)
+	r.startBoards(ctx, watched)
+	r.startChildren(watched)
+	return func() {
+		cancel()
+		s.waits.Wait()
+	}
+}
+
+func (r *Runner) startBoards(ctx context.Context, watched []operation.Operation) {
+	boards := map[*watch.Board]bool{}
+	for _, op := range watched {
+		if !r.seen.Serves(op.Resource.GroupKind()) {
+			continue
+		}
+		// An error here comes again, and is reported, when the operation runs.
+		if kind, err := r.client.AnyVersion(ctx, op.Manifest.Object.GroupVersionKind()); err == nil {
+			board := r.hub.Board(kind, op.Resource.Namespace)
+			board.Cell(op.Resource.Name, op.UID != "" || op.External || op.Kind == operation.TrackPresence)
+			boards[board] = !r.stage.defined[kind.GroupKind()]
+		}
+	}
+	for board, servedNow := range boards {
+		if servedNow {
+			board.Start()
+		}
+	}
+}
+
+func (r *Runner) startChildren(watched []operation.Operation) {
+	var ids []resource.ID
+	var families []watch.Family
+	for _, op := range watched {
+		if family := follow.FamilyOf(op.Resource, op.Manifest.Object); op.Kind == operation.TrackReadiness && len(family.Selectors) > 0 {
+			ids, families = append(ids, op.Resource), append(families, family)
+		}
+	}
+	for i, children := range r.hub.Children(families) {
+		r.stage.children[ids[i]] = children
+		// Where the Namespace is new, the right to look into it may be too.
+		if !r.stage.namespaces[ids[i].Namespace] {
+			children.Start()
+		}
+	}
+}

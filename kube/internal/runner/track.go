@@ -1,0 +1,210 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/watch"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/readiness/track"
+	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
+)
+
+const (
+	// admissionDelay lets the server load a new admission rule, which it does
+	// from a watch of its own and reports nowhere.
+	admissionDelay = 250 * time.Millisecond
+	// discoveryInterval spaces the looks for a kind that is not served yet.
+	discoveryInterval = 2 * time.Second
+)
+
+func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) error {
+	if op.Background {
+		s := r.stage
+		s.waits.Go(func() {
+			if _, err := r.awaitReadiness(s.background, op); err != nil && s.background.Err() == nil {
+				r.follower.Listener.Warning(fmt.Sprintf("%s failed, and does not block the deploy: %v", op.Resource, r.fit(op, err)))
+			}
+		})
+		return nil
+	}
+	if op.Settle {
+		target, err := r.target(ctx, op)
+		if err != nil {
+			return err
+		}
+		return r.follower.Settled(ctx, target)
+	}
+
+	if err := r.rerunIfVanished(ctx, op); err != nil {
+		return err
+	}
+	target, err := r.awaitReadiness(ctx, op)
+	if err != nil && ctx.Err() != nil {
+		return err
+	}
+	if err != nil && target.Policy.Tracking.FailMode == resource.FailIgnore {
+		r.follower.Listener.Warning(fmt.Sprintf("%s failed, and its fail mode lets the deploy go on: %v", op.Resource, r.fit(op, err)))
+		target.UID, err = "", nil
+	}
+	if op.Hook != "" {
+		phase := release.HookSucceeded
+		if err != nil {
+			phase = release.HookFailed
+		}
+		return cmp.Or(err, r.ledger.noteHook(ctx, op, phase, target.UID))
+	}
+	if err == nil && target.UID != "" && (op.Manifest == nil || !track.Finishes(op.Manifest.Object)) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.passed[op.Resource] = target
+	}
+	return err
+}
+
+func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (follow.Target, error) {
+	state := r.object(op.Resource)
+	if needsWatch, awaited := r.stage.awaited[op.Resource]; awaited && !needsWatch && (state.uid != "" || op.UID != "") {
+		r.follower.Listener.Status(op, readiness.Verdict{State: readiness.Ready, Reason: "exists"})
+		target := follow.Target{Op: op, UID: r.meant(op)}
+		if state.written && op.Resource.Group == "admissionregistration.k8s.io" {
+			return target, api.Sleep(ctx, admissionDelay)
+		}
+		return target, nil
+	}
+
+	target, err := r.target(ctx, op)
+	if err != nil {
+		return target, err
+	}
+	began, trackingOf := time.Now(), r.follower.TrackingOf
+	if _, known := r.stage.children[op.Resource]; (!known || trackingOf != nil) && target.UID == "" {
+		// Only the object itself can say where its pods are.
+		if err := r.follower.Appeared(ctx, target); err != nil {
+			return target, err
+		}
+		object, gone := target.Cell.State("")
+		if !gone && !known {
+			target.Children = r.hub.Children([]watch.Family{follow.FamilyOf(target.Op.Resource, object)})[0]
+		}
+		if !gone && trackingOf != nil {
+			target.Policy.Tracking = trackingOf(object)
+			target.Deadline = follow.DeadlineOf(target.Policy, began)
+		}
+	}
+	verdict, err := r.follower.Ready(ctx, target)
+	if err == nil && verdict.State != readiness.Ready {
+		r.follower.Listener.Warning(fmt.Sprintf("%s is %s: %s", op.Resource, verdict.State, verdict.Reason))
+	}
+	return target, err
+}
+
+// meant is the UID that an operation is about, or empty if any will do.
+func (r *Runner) meant(op operation.Operation) types.UID {
+	if op.External || op.Kind == operation.TrackPresence {
+		return op.UID
+	}
+	if state := r.object(op.Resource); state.written && !op.Settle || op.UID == "" {
+		return state.uid
+	}
+	return op.UID
+}
+
+func (r *Runner) trackPresence(ctx context.Context, op operation.Operation) error {
+	target, err := r.target(ctx, op)
+	if err != nil {
+		return err
+	}
+	return r.follower.Present(ctx, target)
+}
+
+func (r *Runner) trackAbsence(ctx context.Context, op operation.Operation) error {
+	state := r.object(op.Resource)
+	if state.settled {
+		return nil
+	}
+	limit := r.stage.absenceTimeout
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("not gone after %s", limit))
+		defer cancel()
+	}
+	return r.awaitAbsence(ctx, op, cmp.Or(state.uid, op.UID))
+}
+
+func (r *Runner) awaitAbsence(ctx context.Context, op operation.Operation, uid types.UID) error {
+	kind, err := r.client.AnyVersion(ctx, versionOf(op))
+	if api.IsNotServed(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	target := r.targetOf(op, kind)
+	target.UID = uid
+	if !op.External {
+		// The cell may be behind the delete's reply, and not know the object at all.
+		if err := errors.Join(r.hub.Board(kind, op.Resource.Namespace).Open(ctx), target.Cell.Refresh(ctx)); err != nil {
+			return err
+		}
+	}
+	return r.follower.Absent(ctx, target)
+}
+
+// target finds the object of a wait, and waits for its kind to be served if need be.
+func (r *Runner) target(ctx context.Context, op operation.Operation) (follow.Target, error) {
+	for told := false; ; told = true {
+		kind, err := r.kindOf(ctx, op)
+		if !api.IsNotServed(err) {
+			return r.targetOf(op, kind), err
+		}
+		reason := "the cluster does not serve the kind " + op.Resource.Kind
+		if !told {
+			r.follower.Listener.Status(op, readiness.Verdict{State: readiness.Absent, Reason: r.follower.Clean(reason)})
+		}
+		if err := api.Sleep(ctx, discoveryInterval); err != nil {
+			return follow.Target{}, r.fail(op, err, reason)
+		}
+		r.client.Rediscover()
+	}
+}
+
+func (r *Runner) kindOf(ctx context.Context, op operation.Operation) (api.Kind, error) {
+	kind, err := r.client.AnyVersion(ctx, versionOf(op))
+	if op.Manifest != nil || !api.IsNotServed(err) {
+		return kind, err
+	}
+	// An annotation may spell a kind as kubectl does.
+	catalogue, catalogueErr := r.client.Catalogue(ctx)
+	if kind, ok := catalogue.Find(op.Resource.Group, op.Resource.Kind); ok {
+		return kind, nil
+	}
+	return kind, cmp.Or(catalogueErr, err)
+}
+
+func (r *Runner) targetOf(op operation.Operation, kind api.Kind) follow.Target {
+	target := follow.Target{
+		Op: op, Kind: kind, Policy: policyOf(op), Source: sourceOf(op),
+		UID: r.meant(op), Written: r.object(op.Resource).written, Children: r.stage.children[op.Resource],
+		Deadline: follow.DeadlineOf(policyOf(op), time.Now()),
+	}
+	if kind.Plural == "" {
+		return target
+	}
+	id := resource.ID{Group: kind.Group, Kind: kind.Kind, Name: op.Resource.Name}
+	if kind.Namespaced {
+		id.Namespace = cmp.Or(op.Resource.Namespace, r.guard.Namespace)
+	}
+	target.Op.Resource = id
+	target.Cell = r.hub.Board(kind, id.Namespace).Cell(id.Name, true)
+	return target
+}

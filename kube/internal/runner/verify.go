@@ -1,0 +1,107 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/observe"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/resource"
+)
+
+var errDeleted = errors.New("it was deleted during the deploy")
+
+// checkpoint is a moment of a plan before which the blocking resources are
+// looked at again, once for all the operations that ask.
+type checkpoint struct {
+	once   sync.Once
+	err    error
+	passed atomic.Bool
+}
+
+// pass returns nil once the checkpoint is passed. Until then it asks for another
+// attempt, since the look may wait and must do so outside the operation's slot.
+func (r *Runner) pass(c *checkpoint) error {
+	if c.passed.Load() {
+		return nil
+	}
+	return &operation.Again{Wait: func(ctx context.Context) error {
+		looked := false
+		c.once.Do(func() {
+			looked, c.err = true, r.verify(ctx)
+			c.passed.Store(c.err == nil)
+		})
+		if c.err != nil && !looked {
+			// The operation that looked reports it, and so ends the run.
+			<-ctx.Done()
+			return context.Cause(ctx)
+		}
+		return c.err
+	}}
+}
+
+// verify looks at the blocking resources again: one that was ready early in the
+// run may not be at its end. It returns once all are ready at one look.
+func (r *Runner) verify(ctx context.Context) error {
+	r.mu.Lock()
+	// What the run has cleaned up itself is not missed.
+	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t follow.Target) bool { return r.deleted[t.UID] })
+	r.mu.Unlock()
+	// A run that waited for nothing took no time in which things could change.
+	if !slices.Contains(lo.Values(r.stage.awaited), true) && !r.ledger.ranHooks() {
+		return nil
+	}
+	slices.SortFunc(targets, func(a, b follow.Target) int { return a.Op.Resource.Compare(b.Op.Resource) })
+	manifests := lo.FilterMap(targets, func(t follow.Target, _ int) (resource.Resource, bool) {
+		return lo.FromPtr(t.Op.Manifest), t.Op.Manifest != nil
+	})
+	for {
+		// The server is asked, not the watches: they may lag or have stalled.
+		live, err := observe.Read(ctx, r.client, api.Metadata(), observe.Label(r.guard.Name), manifests)
+		if err != nil {
+			return err
+		}
+		var waited atomic.Bool
+		group, looking := errgroup.WithContext(ctx)
+		errs := make([]error, len(targets))
+		for i, t := range targets {
+			meta := live[t.Op.Resource]
+			if t.Cell == nil {
+				if meta == nil || meta.DeletionTimestamp != nil {
+					group.Go(func() error { return r.fail(t.Op, errDeleted, errDeleted.Error()) })
+				}
+				continue
+			}
+			group.Go(func() error {
+				if meta == nil || meta.ResourceVersion != t.Cell.Version() {
+					if err := t.Cell.Refresh(looking); err != nil {
+						return err
+					}
+				}
+				again, err := r.follower.StillReady(looking, t)
+				if again {
+					waited.Store(true)
+				}
+				errs[i] = err
+				return err
+			})
+		}
+		err = group.Wait()
+		if all := errors.Join(errs...); all != nil && ctx.Err() != nil {
+			// A time-out names all that is not ready.
+			return all
+		}
+		if err != nil || !waited.Load() {
+			return err
+		}
+	}
+}

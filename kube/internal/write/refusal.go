@@ -1,0 +1,84 @@
+package write
+
+import (
+	"encoding/json"
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/samber/lo"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/resource"
+)
+
+// immutable matches the ways in which the server says that a field cannot change.
+var immutable = regexp.MustCompile(`(?i)immutable|may not change once set|may not be changed|cannot change roleRef|` +
+	`updates to .* are forbidden|updates may not change fields`)
+
+// quotedValue matches the value that the server repeats in a validation error.
+var quotedValue = regexp.MustCompile(`(?s)^((?:Invalid|Unsupported|Duplicate) value): (.*)(: [^:]*)$`)
+
+// allocation matches the node ports that the server hands out to Services.
+var allocation = regexp.MustCompile(`\d[\d.]*`)
+
+// longestValue is the length past which a repeated value hides the point.
+const longestValue = 200
+
+// Immutable reports whether an update was refused for changing a field that cannot change.
+func Immutable(err error) bool {
+	if err == nil {
+		return false
+	}
+	if strings.Contains(err.Error(), "denied the request") {
+		return immutable.MatchString(err.Error())
+	}
+	return apierrors.IsInvalid(err) && lo.SomeBy(causes(err), func(c metav1.StatusCause) bool { return immutable.MatchString(c.Message) })
+}
+
+// heldBy reports whether a creation was refused only for want of
+// something that the object to be replaced holds: a port, an address, quota.
+func heldBy(present api.Object, err error) bool {
+	if apierrors.IsForbidden(err) {
+		return strings.Contains(err.Error(), "exceeded quota")
+	}
+	spec, _ := json.Marshal(present.Object["spec"])
+	held := allocation.FindAllString(string(spec), -1)
+	return apierrors.IsInvalid(err) && lo.EveryBy(causes(err), func(c metav1.StatusCause) bool {
+		wanted := allocation.FindAllString(c.Message, -1)
+		return strings.Contains(c.Message, "already allocated") && len(wanted) > 0 && lo.Every(held, wanted)
+	}) && len(causes(err)) > 0
+}
+
+// Explain puts the server's refusal of a manifest into words. They may still
+// quote it, and need scrubbing.
+func Explain(err error, r *resource.Resource) string {
+	text := err.Error()
+	secret := r.ID.GroupKind() == api.SecretKind.GroupKind() || r.Policy.Sensitive
+	if listed := causes(err); apierrors.IsInvalid(err) && len(listed) > 0 {
+		text = strings.Join(lo.Map(listed, func(c metav1.StatusCause, _ int) string {
+			if parts := quotedValue.FindStringSubmatch(c.Message); parts != nil && (len(parts[2]) > longestValue || (secret && !strings.HasPrefix(c.Field, "metadata"))) {
+				c.Message = parts[1] + parts[3]
+			}
+			return strings.TrimPrefix(c.Field+": "+c.Message, ": ")
+		}), "; ")
+	}
+	// What follows the object's own name is the part that helps.
+	if _, detail, ok := strings.Cut(text, "): "); ok && strings.HasPrefix(text, "failed to create typed patch object") {
+		text = detail
+	}
+	if Immutable(err) && r.Policy.Recreate == "" {
+		text += `. To delete and recreate the object when such a field changes, add the annotation planrun.dev/recreate: if-immutable`
+	}
+	return text
+}
+
+func causes(err error) []metav1.StatusCause {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) && status.Status().Details != nil {
+		return status.Status().Details.Causes
+	}
+	return nil
+}
