@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/render/internal/view"
 )
 
 // maxStops keeps the critical path to a line or two.
@@ -45,14 +45,14 @@ func CriticalPath(p *plan.Plan, r *plan.Result) string {
 	var parts []string
 	for _, s := range stops {
 		if s == slowest[0] || slices.Contains(slowest, s) && s.took >= total/50 {
-			parts = append(parts, view.Shorten(redact.Text(s.name), 70)+" "+view.Duration(s.took))
+			parts = append(parts, text.CutMiddle(redact.Text(s.name), 70)+" "+text.Precise(s.took))
 		}
 	}
-	text := fmt.Sprintf("Critical path %s: %s", view.Duration(total), strings.Join(parts, " → "))
+	line := fmt.Sprintf("Critical path %s: %s", text.Precise(total), strings.Join(parts, " → "))
 	if left := len(stops) - len(parts); left > 0 {
-		text += " (and " + view.Count(left, "shorter step") + ")"
+		line += " (and " + text.Count(left, "shorter step") + ")"
 	}
-	return text
+	return line
 }
 
 func stopsOf(p *plan.Plan, path []plan.Step) []*stop {

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"io"
 
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/render/internal/outline"
+	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/render/internal/page"
-	"github.com/planrun/planrun/render/internal/term"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/render/internal/picture"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -37,13 +37,13 @@ func Graph(w io.Writer, p *plan.Plan, opts GraphOptions) error {
 		return err
 	}
 	if opts.Format == JSON {
-		part, err := view.Focus(p, opts.Focus)
+		part, err := diagram.Focus(p, opts.Focus)
 		if err != nil {
 			return err
 		}
-		return writeJSON(w, part)
+		return text.WriteJSON(w, part, "  ")
 	}
-	g, err := view.Build(p, opts.view())
+	g, err := diagram.Build(p, opts.diagram())
 	if err != nil {
 		return err
 	}
@@ -57,20 +57,35 @@ func (o GraphOptions) check(p, failure *plan.Plan) error {
 	return checkPlans(p, failure)
 }
 
-func (o GraphOptions) view() view.Options {
-	return view.Options{Operations: o.Operations, Focus: o.Focus, Result: o.Result, Title: o.Title}
+func (o GraphOptions) diagram() diagram.Options {
+	return diagram.Options{Operations: o.Operations, Focus: o.Focus, Result: o.Result, Title: o.Title}
 }
 
-func draw(w io.Writer, g *view.Graph, warnings []string, opts GraphOptions) error {
+func draw(w io.Writer, g *diagram.Graph, warnings []string, opts GraphOptions) error {
 	switch opts.Format {
 	case DOT:
-		return writeText(w, outline.DOT(g))
+		return writeText(w, picture.DOT(g))
 	case Mermaid:
-		return writeText(w, outline.Mermaid(g))
+		return writeText(w, picture.Mermaid(g))
 	case Markdown:
-		return writeText(w, "```mermaid\n"+outline.Mermaid(g)+"```\n")
+		return writeText(w, "```mermaid\n"+picture.Mermaid(g)+"```\n")
 	case SVG, PNG, HTML:
 		return drawPicture(w, page.Page{Graph: g, Warnings: warnings}, opts.Format)
 	}
-	return writeText(w, outline.Tree(g, term.Painter(opts.Color)))
+	return writeText(w, treeText(g, text.Painter(opts.Color)))
+}
+
+// drawPicture writes the page's graph as [SVG] or [PNG], or the whole page as [HTML].
+func drawPicture(w io.Writer, p page.Page, format Format) (err error) {
+	p.Graph = p.Graph.Fold(picture.Limits())
+	if p.Picture, err = picture.Draw(p.Graph); err != nil {
+		return err
+	}
+	switch format {
+	case SVG:
+		return writeText(w, p.Picture.SVG())
+	case PNG:
+		return p.Picture.PNG(w)
+	}
+	return p.Write(w)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image/color"
 	"image/png"
 	"io"
 	"slices"
@@ -15,7 +16,6 @@ import (
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render"
-	"github.com/planrun/planrun/render/internal/palette"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -195,7 +195,7 @@ func TestPNGShowsOutcomes(t *testing.T) {
 		}
 		for y := range img.Bounds().Dy() {
 			for x := range img.Bounds().Dx() {
-				if img.At(x, y) == palette.RedWash.RGBA() {
+				if img.At(x, y) == (color.RGBA{R: 0xff, G: 0xeb, B: 0xe9, A: 0xff}) {
 					n++
 				}
 			}

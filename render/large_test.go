@@ -8,7 +8,6 @@ import (
 
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render"
-	"github.com/planrun/planrun/render/internal/scene"
 )
 
 // large makes a plan of about n operations in a shape that is hard in its own way.
@@ -67,7 +66,7 @@ func TestFoldingSparesTheFailure(t *testing.T) {
 
 func TestPNGSizeIsCapped(t *testing.T) {
 	config, err := png.DecodeConfig(strings.NewReader(graph(t, large("namespaces", 1100), render.GraphOptions{Format: render.PNG})))
-	if pixels := config.Width * config.Height; err != nil || pixels > scene.MaxPixels || pixels < scene.MaxPixels*9/10 {
+	if pixels := config.Width * config.Height; err != nil || pixels > 10_000_000 || pixels < 10_000_000*9/10 {
 		t.Errorf("%d×%d, %v", config.Width, config.Height, err)
 	}
 }

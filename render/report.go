@@ -3,9 +3,10 @@ package render
 import (
 	"io"
 
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/render/internal/page"
-	"github.com/planrun/planrun/render/internal/view"
 )
 
 // Report writes everything about a run as [JSON] or [HTML]: the plan, how each
@@ -24,7 +25,7 @@ func Report(w io.Writer, r plan.Report, format Format) error {
 	if format == HTML {
 		return reportPage(w, r)
 	}
-	return writeJSON(w, struct {
+	return text.WriteJSON(w, struct {
 		Outcome plan.Outcome `json:"outcome"`
 		Seconds float64      `json:"seconds"`
 		plan.Report
@@ -32,21 +33,21 @@ func Report(w io.Writer, r plan.Report, format Format) error {
 	}{
 		outcomeOf(r), r.Result.Ended.Sub(r.Result.Started).Seconds(), r,
 		append([]plan.Step{}, r.Plan.CriticalPath(r.Result)...),
-	})
+	}, "  ")
 }
 
 func reportPage(w io.Writer, r plan.Report) error {
-	g, err := view.Build(r.Plan, view.Options{Result: r.Result})
+	g, err := diagram.Build(r.Plan, diagram.Options{Result: r.Result})
 	if err != nil {
 		return err
 	}
 	// The records take time too, so the timeline has a view that keeps them.
-	full, err := view.Build(r.Plan, view.Options{Result: r.Result, Records: true})
+	full, err := diagram.Build(r.Plan, diagram.Options{Result: r.Result, Records: true})
 	if err != nil {
 		return err
 	}
 	if r.FailurePlan != nil {
-		after, err := view.Build(r.FailurePlan, view.Options{Result: r.FailureResult, Records: true})
+		after, err := diagram.Build(r.FailurePlan, diagram.Options{Result: r.FailureResult, Records: true})
 		if err != nil {
 			return err
 		}
@@ -54,7 +55,7 @@ func reportPage(w io.Writer, r plan.Report) error {
 		full.AddFailure(after)
 	}
 	outcome := outcomeOf(r)
-	g.Summary += ", " + string(outcome) + " after " + view.Duration(r.Result.Ended.Sub(r.Result.Started))
+	g.Summary += ", " + string(outcome) + " after " + text.Precise(r.Result.Ended.Sub(r.Result.Started))
 	return drawPicture(w, page.Page{Graph: g, Warnings: r.Plan.Warnings, Run: page.RunOf(full, r, outcome)}, HTML)
 }
 

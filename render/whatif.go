@@ -7,11 +7,10 @@ import (
 	"io"
 	"strings"
 
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/render/internal/outline"
-	"github.com/planrun/planrun/render/internal/term"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -28,31 +27,31 @@ func WhatIf(w io.Writer, r plan.Report, opts GraphOptions) error {
 	}
 	failure := cmp.Or(r.FailurePlan, &plan.Plan{Action: r.Plan.Action, Release: r.Plan.Release})
 	if opts.Format == JSON {
-		part, err := view.Focus(r.Plan, opts.Focus)
+		part, err := diagram.Focus(r.Plan, opts.Focus)
 		if err != nil {
 			return err
 		}
 		return whatIfJSON(w, part, r.Result, failure)
 	}
 	opts.Result = r.Result
-	g, err := view.Build(r.Plan, opts.view())
+	g, err := diagram.Build(r.Plan, opts.diagram())
 	if err != nil {
 		return err
 	}
-	after, err := view.Build(failure, view.Options{Operations: opts.Operations, Records: true})
+	after, err := diagram.Build(failure, diagram.Options{Operations: opts.Operations, Records: true})
 	if err != nil {
 		return err
 	}
 	g.Simulated, g.Summary = true, supposition(g)
 	g.AddFailure(after)
 	if cmp.Or(opts.Format, Text) == Text {
-		return writeText(w, outline.WhatIf(g, term.Painter(opts.Color)))
+		return writeText(w, whatIfText(g, text.Painter(opts.Color)))
 	}
 	return draw(w, g, r.Plan.Warnings, opts)
 }
 
 // supposition gives "if Job shop/migrate fails, 3 of 9 are skipped".
-func supposition(g *view.Graph) string {
+func supposition(g *diagram.Graph) string {
 	var failed []string
 	skipped, all := 0, 0
 	for i := range g.Nodes {
@@ -109,5 +108,47 @@ func whatIfJSON(w io.Writer, p *plan.Plan, r *plan.Result, failure *plan.Plan) e
 			return fmt.Errorf("encode the failure plan: %w", err)
 		}
 	}
-	return writeJSON(w, fields)
+	return text.WriteJSON(w, fields, "  ")
+}
+
+// whatIfText lists what a simulated failure stops, and the failure plan in an order
+// in which it can run.
+func whatIfText(g *diagram.Graph, paint text.Painter) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: %s\n", paint.Paint(text.Bold, g.Title), g.Summary)
+	lines := map[plan.Outcome][]string{}
+	var failure []string
+	for i := range g.Nodes {
+		n := &g.Nodes[i]
+		if n.Barrier() {
+			continue
+		}
+		note := n.Verb
+		if n.Hook != "" && n.Verb == string(plan.HookRun) {
+			note = n.Hook + " hook"
+		}
+		line := n.Label() + "  " + paint.Paint(styleOf(n), "["+note+"]")
+		if g.Sections[n.Section].Failure {
+			failure = append(failure, line)
+		} else {
+			lines[n.Outcome] = append(lines[n.Outcome], line)
+		}
+	}
+	list := func(title string, lines []string, otherwise string) {
+		if len(lines) == 0 && otherwise == "" {
+			return
+		}
+		fmt.Fprintf(&b, "\n%s\n", paint.Paint(text.Bold, title))
+		if len(lines) == 0 {
+			lines = []string{otherwise}
+		}
+		for _, line := range lines {
+			fmt.Fprintf(&b, "  %s\n", line)
+		}
+	}
+	list("Fails", lines[plan.Failed], "")
+	list("Begun, but not finished", lines[plan.Cancelled], "")
+	list("Skipped", lines[plan.Skipped], "nothing")
+	list("Failure plan", failure, "nothing to do")
+	return b.String()
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
+	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/release"
@@ -45,7 +45,7 @@ your PATH instead.`,
 
 // completeReleases offers nothing, and says nothing, when the cluster is slow or away.
 func (a *app) completeReleases(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_ = flagtype.FromEnv(cmd.Flags(), os.Getenv)
+	_ = cliflag.FromEnv(cmd.Flags(), os.Getenv)
 	a.options.Timeout = 3 * time.Second
 	found, _ := query(a, cmd, func(ctx context.Context, d *deploy.Deployer) ([]deploy.Revision, error) {
 		return d.List(ctx, a.kube.Namespace())
@@ -60,7 +60,7 @@ func (a *app) completeReleases(cmd *cobra.Command, _ []string, prefix string) ([
 }
 
 func (a *app) completeContexts(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_ = flagtype.FromEnv(cmd.Flags(), os.Getenv)
+	_ = cliflag.FromEnv(cmd.Flags(), os.Getenv)
 	var names []cobra.Completion
 	for _, name := range a.kube.Contexts() {
 		if strings.HasPrefix(name, prefix) {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/text"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/render"
 	"github.com/planrun/planrun/resource"

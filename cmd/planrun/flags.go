@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
+	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/release"
@@ -34,14 +34,14 @@ type flags struct {
 }
 
 func (a *app) releaseFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(flagtype.Checked(&a.release, release.ValidateName), "release", "r", "`NAME` of the release")
+	cmd.Flags().VarP(cliflag.Checked(&a.release, release.ValidateName), "release", "r", "`NAME` of the release")
 	_ = cmd.RegisterFlagCompletionFunc("release", a.completeReleases)
 }
 
 func (a *app) outputFlag(cmd *cobra.Command, more ...render.Format) {
 	formats := append([]render.Format{render.Text, render.JSON}, more...)
-	names := flagtype.Names(formats)
-	cmd.Flags().VarP(flagtype.Choice(&a.output, formats...), "output", "o", "`FORMAT`: "+strings.Join(names, ", "))
+	names := cliflag.Names(formats)
+	cmd.Flags().VarP(cliflag.Choice(&a.output, formats...), "output", "o", "`FORMAT`: "+strings.Join(names, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -54,11 +54,11 @@ func (a *app) rulesFlag(cmd *cobra.Command) {
 }
 
 func (a *app) allowDeleteFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(flagtype.Selectors(&a.options.AllowDelete), "allow-delete", "Consent to delete the Namespace, CRD, claim or volume `KIND[/NAME]`; repeats")
+	cmd.Flags().Var(cliflag.Selectors(&a.options.AllowDelete), "allow-delete", "Consent to delete the Namespace, CRD, claim or volume `KIND[/NAME]`; repeats")
 }
 
 func (a *app) skipWaitFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(flagtype.Selectors(&a.options.SkipWait), "skip-wait", "Do not wait for `KIND[/NAME]` to be ready; repeats")
+	cmd.Flags().Var(cliflag.Selectors(&a.options.SkipWait), "skip-wait", "Do not wait for `KIND[/NAME]` to be ready; repeats")
 }
 
 func (a *app) takeOverFlag(cmd *cobra.Command) {
@@ -105,8 +105,8 @@ func (a *app) trackFlags(cmd *cobra.Command) {
 	cmd.Annotations = map[string]string{streamsEvents: "true"}
 	a.statusInterval = 5 * time.Second
 	f := cmd.Flags()
-	f.Var(flagtype.Duration(&a.statusInterval, 0), "status-interval", "Time between status tables when not on a terminal; 0 for none")
-	f.Var(flagtype.Duration(&a.options.LogsSince, 0), "logs-since", "Show container logs from this long before the start")
+	f.Var(cliflag.Duration(&a.statusInterval, 0), "status-interval", "Time between status tables when not on a terminal; 0 for none")
+	f.Var(cliflag.Duration(&a.options.LogsSince, 0), "logs-since", "Show container logs from this long before the start")
 	f.BoolVar(&a.options.SkipLogs, "skip-logs", false, "Stream no container logs; a failure still shows the last lines")
 	f.StringVar(&a.diagnosticsDir, "diagnostics", "", "On failure, save objects, events and logs in `DIR`")
 	_ = cmd.MarkFlagDirname("diagnostics")
@@ -124,15 +124,15 @@ func (a *app) writeFlags(cmd *cobra.Command) {
 	f.BoolVar(&a.dryRun, "dry-run", false, "Show the plan and write nothing")
 	f.BoolVar(&a.confirm, "confirm", false, "Show the plan, ask, and run exactly that plan")
 	f.StringVar(&a.reportFile, "report", "", "Write a report of the run to `FILE` (.json or .html), on failure too")
-	f.Var(flagtype.Duration(&o.LockTimeout, 0), "lock-timeout", "Time to wait for another run of the release; 0 does not wait")
-	f.Var(flagtype.Duration(&o.LockDuration, time.Second), "lock-duration", "Time for which the lock outlives a killed run")
-	f.Var(flagtype.Duration(&o.CleanupTimeout, time.Millisecond), "cleanup-timeout", "Time limit of each deletion after a failure")
+	f.Var(cliflag.Duration(&o.LockTimeout, 0), "lock-timeout", "Time to wait for another run of the release; 0 does not wait")
+	f.Var(cliflag.Duration(&o.LockDuration, time.Second), "lock-duration", "Time for which the lock outlives a killed run")
+	f.Var(cliflag.Duration(&o.CleanupTimeout, time.Millisecond), "cleanup-timeout", "Time limit of each deletion after a failure")
 	_ = cmd.MarkFlagFilename("report", "json", "html")
 }
 
 func (a *app) historyLimitFlag(cmd *cobra.Command) {
 	a.options.HistoryLimit = defaults.HistoryLimit
-	cmd.Flags().Var(flagtype.Int(&a.options.HistoryLimit, 0), "history-limit", "Revisions to keep; 0 keeps all")
+	cmd.Flags().Var(cliflag.Int(&a.options.HistoryLimit, 0), "history-limit", "Revisions to keep; 0 keeps all")
 }
 
 // runOptions translates the zeros: to the library they mean "the default", and

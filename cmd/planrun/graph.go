@@ -10,8 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planrun/planrun/builder"
-	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
-	"github.com/planrun/planrun/cmd/planrun/internal/outfile"
+	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render"
@@ -51,8 +50,8 @@ planrun graph manifests/ --fail job/migrate`),
 	f.StringVar(&g.planFile, "plan", "", "Draw the plan saved in `FILE`")
 	f.BoolVar(&g.live, "live", false, "Draw the plan against the cluster; needs -r")
 	f.BoolVar(&g.Operations, "operations", false, "Draw every operation instead of one node for each object")
-	f.Var(flagtype.Selectors(&g.Focus), "focus", "Draw only `KIND/NAME`, what it waits for and what waits for it; repeats")
-	f.Var(flagtype.Selectors(&g.fail), "fail", "Show what is skipped, and the failure plan, if `KIND/NAME` fails; repeats")
+	f.Var(cliflag.Selectors(&g.Focus), "focus", "Draw only `KIND/NAME`, what it waits for and what waits for it; repeats")
+	f.Var(cliflag.Selectors(&g.fail), "fail", "Show what is skipped, and the failure plan, if `KIND/NAME` fails; repeats")
 	return cmd
 }
 
@@ -95,7 +94,7 @@ func (a *app) graph(cmd *cobra.Command, args []string, g graphFlags) error {
 	}
 	a.showWarnings()
 	if g.out != "" {
-		return outfile.Write(g.out, outfile.Public, draw)
+		return writeFile(g.out, publicFile, draw)
 	}
 	buffered := bufio.NewWriter(a.stdout)
 	if err := draw(buffered); err != nil {

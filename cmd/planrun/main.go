@@ -7,8 +7,6 @@ package main
 import (
 	"context"
 	"os"
-
-	"github.com/planrun/planrun/cmd/planrun/internal/interrupt"
 )
 
 // version is set by the linker: -X main.version=v1.2.3.
@@ -16,7 +14,7 @@ var version string
 
 func main() {
 	tuneGC()
-	ctx, signals := interrupt.Watch(context.Background(), func() { os.Exit(exitInterrupted) })
+	ctx, signals := watchSignals(context.Background(), func() { os.Exit(exitInterrupted) })
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signals: signals}
 	os.Exit(a.main(ctx, os.Args))
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/outfile"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/plan"
@@ -61,7 +60,7 @@ func (a *app) planAndSave(cmd *cobra.Command, paths []string, out string) (*plan
 	}
 	// Saved first, so that "plan --out FILE | head" still leaves the file.
 	if out != "" {
-		if err := outfile.Write(out, outfile.Private, p.Save); err != nil {
+		if err := writeFile(out, privateFile, p.Save); err != nil {
 			return nil, err
 		}
 		defer a.say(redact.Text("Saved. To run exactly this plan: " + a.name + " apply --plan " + out))
@@ -93,7 +92,7 @@ func checkOut(out string, inputs []string) error {
 	if out == "" {
 		return nil
 	}
-	if err := outfile.Check(out); err != nil {
+	if err := checkWritable(out); err != nil {
 		return usage("--out: %w", err)
 	}
 	target, err := os.Stat(out)

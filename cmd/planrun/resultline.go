@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/text"
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"

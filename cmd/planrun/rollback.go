@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
+	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/plan"
 )
@@ -44,6 +44,6 @@ planrun rollback -r shop --to 3 --dry-run`),
 	a.adoptFlag(cmd)
 	a.takeOverFlag(cmd)
 	a.fieldManagerFlag(cmd)
-	cmd.Flags().Var(flagtype.Int(&revision, 0), "to", "Revision `N` to return to (default: the last good one before the newest)")
+	cmd.Flags().Var(cliflag.Int(&revision, 0), "to", "Revision `N` to return to (default: the last good one before the newest)")
 	return cmd
 }

@@ -15,9 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/flagtype"
-	"github.com/planrun/planrun/cmd/planrun/internal/interrupt"
-	"github.com/planrun/planrun/cmd/planrun/internal/kubeconfig"
+	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/render"
@@ -26,10 +24,10 @@ import (
 // app is one invocation: its streams, its flags and what it has done so far.
 type app struct {
 	stdin, stdout, stderr *os.File
-	signals               *interrupt.Handler
+	signals               *signalHandler
 	// name is what the user typed: "planrun" or "kubectl planrun".
 	name   string
-	kube   *kubeconfig.Flags
+	kube   *cliflag.Kubeconfig
 	logger *zap.Logger
 	flags
 	// understood is set once cobra has accepted the command line.
@@ -70,7 +68,7 @@ func requestedOutput(args []string) render.Format {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.ParseErrorsAllowlist.UnknownFlags = true
 	set.BoolP("help", "h", false, "")
-	output := set.StringP("output", "o", os.Getenv(flagtype.Variable("output")), "")
+	output := set.StringP("output", "o", os.Getenv(cliflag.Variable("output")), "")
 	_ = set.Parse(args)
 	return render.Format(*output)
 }
@@ -102,12 +100,12 @@ planrun apply manifests/ -r shop -n shop --create-namespace`),
 	root.SetVersionTemplate("planrun {{.Version}}\n")
 
 	global := root.PersistentFlags()
-	a.kube = kubeconfig.Add(global)
+	a.kube = cliflag.AddKubeconfig(global)
 	foldConnectionFlags(root)
 	a.options.Timeout, a.options.Parallelism = defaults.Timeout, defaults.Parallelism
-	global.Var(flagtype.Duration(&a.options.Timeout, time.Millisecond), "timeout", "Time limit of the command")
-	global.Var(flagtype.Int(&a.options.Parallelism, 1), "parallelism", "Most writes at once; waits do not count")
-	global.Var(flagtype.Rate(&a.config.QPS), "qps", "Most requests a second (default: no limit)")
+	global.Var(cliflag.Duration(&a.options.Timeout, time.Millisecond), "timeout", "Time limit of the command")
+	global.Var(cliflag.Int(&a.options.Parallelism, 1), "parallelism", "Most writes at once; waits do not count")
+	global.Var(cliflag.Rate(&a.config.QPS), "qps", "Most requests a second (default: no limit)")
 	global.BoolVar(&a.debug, "debug", false, "Write debug logs to standard error")
 	global.StringVar(&a.cpuProfile, "cpu-profile", "", "Write a CPU profile to this file")
 	global.Lookup("cpu-profile").Hidden = true
@@ -157,11 +155,11 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) error {
 	if cmd.Name() == cobra.ShellCompRequestCmd || cmd.Name() == "help" {
 		return nil
 	}
-	if err := flagtype.FromEnv(cmd.Flags(), os.Getenv); err != nil {
+	if err := cliflag.FromEnv(cmd.Flags(), os.Getenv); err != nil {
 		return usage("%w", err)
 	}
 	if streams(cmd) {
-		interrupt.SurviveClosedPipes()
+		surviveClosedPipes()
 	}
 	if a.debug {
 		a.routeLogs(true)

@@ -9,9 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/diagnostics"
-	"github.com/planrun/planrun/cmd/planrun/internal/interrupt"
-	"github.com/planrun/planrun/cmd/planrun/internal/outfile"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/render"
 )
@@ -29,12 +26,12 @@ func (a *app) checkRunOutputs() error {
 		if format := formatOf(a.reportFile); format != render.JSON && format != render.HTML {
 			return usage("--report: %s must end in .json or .html", a.reportFile)
 		}
-		if err := outfile.Check(a.reportFile); err != nil {
+		if err := checkWritable(a.reportFile); err != nil {
 			return usage("--report: %w", err)
 		}
 	}
 	if a.diagnosticsDir != "" {
-		if err := outfile.CheckDir(a.diagnosticsDir); err != nil {
+		if err := checkWritableDir(a.diagnosticsDir); err != nil {
 			return usage("--diagnostics: %w", err)
 		}
 	}
@@ -47,25 +44,25 @@ func (a *app) run(cmd *cobra.Command, run runFunc) error {
 	if err != nil {
 		return err
 	}
-	progress := a.newView()
-	a.signals.Protect(interrupt.Run{
-		Stopping:  func() { progress.Notice("interrupted: stopping and running cleanup; a second signal exits at once") },
-		Abandoned: progress.Close,
+	view := a.newView()
+	a.signals.Protect(onSignal{
+		Stopping:  func() { view.Notice("interrupted: stopping and running cleanup; a second signal exits at once") },
+		Abandoned: view.Close,
 	})
 	for _, warning := range a.warnings {
-		progress.Warn(warning)
+		view.Warn(warning)
 	}
 	a.warnings = nil
 
 	opts := a.runOptions()
-	opts.OnEvent = progress.Event
+	opts.OnEvent = view.Event
 	a.result, err = run(cmd.Context(), d, opts)
 	for r := a.result; r != nil; r = r.Rollback {
 		for _, warning := range r.Warnings {
-			progress.Warn(warning)
+			view.Warn(warning)
 		}
 	}
-	progress.Close()
+	view.Close()
 	if a.result == nil {
 		return err
 	}
@@ -88,7 +85,7 @@ func (a *app) saveReport() error {
 	if a.reportFile == "" {
 		return nil
 	}
-	return outfile.Write(a.reportFile, outfile.Public, func(w io.Writer) error {
+	return writeFile(a.reportFile, publicFile, func(w io.Writer) error {
 		return render.Report(w, a.result.Report, formatOf(a.reportFile))
 	})
 }
@@ -101,5 +98,5 @@ func (a *app) saveDiagnostics(failure error) error {
 	if a.result.Rollback != nil {
 		found = slices.Concat(found, a.result.Rollback.Diagnostics)
 	}
-	return diagnostics.Save(a.diagnosticsDir, failure.Error(), found)
+	return writeDiagnostics(a.diagnosticsDir, failure.Error(), found)
 }

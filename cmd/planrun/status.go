@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/text"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/render"
 	"github.com/planrun/planrun/resource"

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/text"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"

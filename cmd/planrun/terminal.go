@@ -5,7 +5,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/view"
+	"github.com/planrun/planrun/cmd/planrun/internal/progress"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/render"
 )
 
@@ -19,17 +20,17 @@ func takesEscapes(f *os.File) bool {
 func takesColor(f *os.File) bool { return os.Getenv("NO_COLOR") == "" && takesEscapes(f) }
 
 // newView picks the way in which progress is shown.
-func (a *app) newView() *view.View {
+func (a *app) newView() *progress.View {
 	if a.output == render.JSON {
-		return view.JSON(a.stdout)
+		return progress.JSON(a.stdout)
 	}
-	style := view.Style{Color: takesColor(a.stderr)}
+	style := text.Painter(takesColor(a.stderr))
 	// Debug logs would tear a live view, and some CI systems run their jobs on a
 	// pseudo-terminal whose every frame they keep.
 	if !takesEscapes(a.stderr) || a.debug || os.Getenv("CI") != "" {
-		return view.Plain(a.stderr, style, a.statusInterval)
+		return progress.Plain(a.stderr, style, a.statusInterval)
 	}
-	return view.Live(a.stderr, style, func() (columns, rows int) {
+	return progress.Live(a.stderr, style, func() (columns, rows int) {
 		columns, rows, err := term.GetSize(int(a.stderr.Fd()))
 		if err != nil || columns == 0 || rows == 0 {
 			return 80, 24

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/text"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/render"
 )
 

@@ -25,7 +25,7 @@ type layer struct {
 const upToPlan = "resource readiness release operation plan"
 
 var (
-	testOnly = []string{"test", "github.com/rogpeppe/go-internal", "go.uber.org/goleak", "pgregory.net/rapid"}
+	testOnly = []string{"test", "github.com/rogpeppe/go-internal/testscript", "go.uber.org/goleak", "pgregory.net/rapid"}
 	cluster  = []string{"k8s.io/client-go", "k8s.io/cli-runtime"}
 	cli      = []string{"github.com/spf13/cobra", "k8s.io/cli-runtime", "github.com/charmbracelet", "charm.land", "github.com/muesli"}
 	drawing  = []string{"github.com/goccy/go-graphviz", "github.com/tetratelabs/wazero", "golang.org/x/image"}

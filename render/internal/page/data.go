@@ -2,9 +2,10 @@ package page
 
 import (
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/render/internal/changes"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/plan/diff"
+	"github.com/planrun/planrun/render/internal/diagram"
 )
 
 // maxDiffLines bounds one node's diff on the page.
@@ -17,12 +18,12 @@ type data struct {
 }
 
 type node struct {
-	Label    string         `json:"label"`
-	Facts    [][2]string    `json:"facts"`
-	Diff     []changes.Line `json:"diff,omitempty"`
-	Steps    []string       `json:"steps,omitempty"`
-	Evidence []string       `json:"evidence,omitempty"`
-	Members  []string       `json:"members,omitempty"`
+	Label    string      `json:"label"`
+	Facts    [][2]string `json:"facts"`
+	Diff     []diff.Line `json:"diff,omitempty"`
+	Steps    []string    `json:"steps,omitempty"`
+	Evidence []string    `json:"evidence,omitempty"`
+	Members  []string    `json:"members,omitempty"`
 }
 
 type edge struct {
@@ -38,12 +39,12 @@ type reason struct {
 	Source string `json:"source,omitempty"`
 }
 
-func dataOf(g *view.Graph) data {
+func dataOf(g *diagram.Graph) data {
 	d := data{Nodes: []node{}, Edges: []edge{}}
 	for i := range g.Nodes {
 		d.Nodes = append(d.Nodes, nodeOf(g, &g.Nodes[i]))
 	}
-	for implied, edges := range [][]view.Edge{g.Edges, g.Implied} {
+	for implied, edges := range [][]diagram.Edge{g.Edges, g.Implied} {
 		for _, e := range edges {
 			out := edge{From: e.From, To: e.To, Origin: e.Origin, Implied: implied == 1}
 			for _, r := range e.Reasons {
@@ -55,7 +56,7 @@ func dataOf(g *view.Graph) data {
 	return d
 }
 
-func nodeOf(g *view.Graph, n *view.Node) node {
+func nodeOf(g *diagram.Graph, n *diagram.Node) node {
 	out := node{Label: n.Label(), Members: n.Members}
 	fact := func(name, value string) {
 		if value != "" {
@@ -72,9 +73,9 @@ func nodeOf(g *view.Graph, n *view.Node) node {
 		if c.Unchecked {
 			fact("Dry run", "not checked yet")
 		}
-		if out.Diff = changes.Diff(c.Diff); len(out.Diff) > maxDiffLines {
-			left := view.Count(len(out.Diff)-maxDiffLines, "line")
-			out.Diff = append(out.Diff[:maxDiffLines], changes.Line{Sign: changes.Context, Text: "… " + left + " left out"})
+		if out.Diff = diff.Lines(c.Diff); len(out.Diff) > maxDiffLines {
+			left := text.Count(len(out.Diff)-maxDiffLines, "line")
+			out.Diff = append(out.Diff[:maxDiffLines], diff.Line{Sign: diff.Context, Text: "… " + left + " left out"})
 		}
 	}
 	for _, s := range n.Steps {
@@ -87,19 +88,19 @@ func nodeOf(g *view.Graph, n *view.Node) node {
 }
 
 // describe gives "track-readiness: failed, 14.2s, 2 attempts".
-func describe(g *view.Graph, s view.Step) string {
-	text := s.Title
+func describe(g *diagram.Graph, s diagram.Step) string {
+	line := s.Title
 	if s.Ran.Outcome != "" {
-		text += ": " + g.Word(s.Ran.Outcome)
+		line += ": " + g.Word(s.Ran.Outcome)
 	}
 	if !s.Ran.Started.IsZero() {
-		text += ", " + view.Duration(s.Ran.Ended.Sub(s.Ran.Started))
+		line += ", " + text.Precise(s.Ran.Ended.Sub(s.Ran.Started))
 	}
 	if s.Ran.Attempts > 1 {
-		text += ", " + view.Count(s.Ran.Attempts, "attempt")
+		line += ", " + text.Count(s.Ran.Attempts, "attempt")
 	}
 	if s.Ran.BlockedBy != "" {
-		text += ", because of " + redact.Text(s.Ran.BlockedBy)
+		line += ", because of " + redact.Text(s.Ran.BlockedBy)
 	}
-	return text
+	return line
 }

@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/render/internal/diagram"
 )
 
 // findFaults lists the failures, and then what was cut short: all of it if
 // nothing failed, else only what has evidence of its own.
-func (run *Run) findFaults(g *view.Graph) {
+func (run *Run) findFaults(g *diagram.Graph) {
 	blocked := map[string][]string{}
 	for i := range g.Nodes {
 		if n := &g.Nodes[i]; n.Outcome == plan.Skipped && !n.Barrier() && len(n.Steps) > 0 {
@@ -62,17 +63,17 @@ func evidenceOf(s plan.Step) (lines []string) {
 		add("", s.Evidence.Reason)
 	}
 	for _, c := range s.Evidence.Containers {
-		text := fmt.Sprintf("pod %s, container %s", c.Pod, c.Container)
+		line := fmt.Sprintf("pod %s, container %s", c.Pod, c.Container)
 		if c.State != "" {
-			text += ", " + c.State
+			line += ", " + c.State
 		}
 		if c.ExitCode != nil {
-			text += fmt.Sprintf(", exit code %d", *c.ExitCode)
+			line += fmt.Sprintf(", exit code %d", *c.ExitCode)
 		}
 		if c.Restarts > 0 {
-			text += ", " + view.Count(int(c.Restarts), "restart")
+			line += ", " + text.Count(int(c.Restarts), "restart")
 		}
-		add("", text)
+		add("", line)
 		list("  ", "log before the last restart:", c.PreviousLog)
 		list("  ", "last log lines:", c.Log)
 	}

@@ -7,12 +7,11 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
-	"strings"
+	"io"
 
 	"github.com/planrun/planrun/internal/redact"
-	"github.com/planrun/planrun/render/internal/palette"
-	"github.com/planrun/planrun/render/internal/scene"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/render/internal/diagram"
+	"github.com/planrun/planrun/render/internal/picture"
 )
 
 var (
@@ -26,39 +25,38 @@ var (
 
 // Page is what a page shows.
 type Page struct {
-	// Graph is the view that Scene draws.
-	Graph    *view.Graph
-	Scene    *scene.Scene
+	// Graph is the view that Picture draws.
+	Graph    *diagram.Graph
+	Picture  *picture.Picture
 	Warnings []string
 	// Run is set for a report.
 	Run *Run
 }
 
-// HTML gives the page. Its policy allows its own style and script, by their
+// Write writes the page. Its policy allows its own style and script, by their
 // hashes, and nothing else: no request, and no script that a name might smuggle in.
-func (p Page) HTML() (string, error) {
+func (p Page) Write(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{"text": redact.Text}).Parse(markup)
 	if err != nil {
-		return "", fmt.Errorf("read the page's template: %w", err)
+		return fmt.Errorf("read the page's template: %w", err)
 	}
-	css := style + palette.DarkCSS(".dark ")
-	var b strings.Builder
-	err = t.Execute(&b, struct {
+	css := style + picture.DarkCSS(".dark ")
+	err = t.Execute(w, struct {
 		Page
 		Policy  string
 		Style   template.CSS
 		Script  template.JS
-		Picture template.HTML
+		Drawing template.HTML
 		Data    data
 	}{
 		p,
 		fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; base-uri 'none'; form-action 'none'", hash(css), hash(script)),
-		template.CSS(css), template.JS(script), template.HTML(p.Scene.Inline()), dataOf(p.Graph),
+		template.CSS(css), template.JS(script), template.HTML(p.Picture.Inline()), dataOf(p.Graph),
 	})
 	if err != nil {
-		return "", fmt.Errorf("write the page: %w", err)
+		return fmt.Errorf("write the page: %w", err)
 	}
-	return b.String(), nil
+	return nil
 }
 
 func hash(text string) string {

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/render/internal/diagram"
 )
 
 const maxRows, maxFaults = 400, 50
@@ -46,7 +47,7 @@ type bar struct{ Class, X, Width, Title string }
 type tick struct{ X, Label string }
 
 // RunOf tells a run from its graph, which is unfolded and has the failure plan in it.
-func RunOf(g *view.Graph, r plan.Report, outcome plan.Outcome) *Run {
+func RunOf(g *diagram.Graph, r plan.Report, outcome plan.Outcome) *Run {
 	run := &Run{Outcome: outcome}
 	start, end := r.Result.Started, r.Result.Ended
 	if r.FailureResult != nil && r.FailureResult.Ended.After(end) {
@@ -93,18 +94,18 @@ func (run *Run) trimRows() {
 	slices.SortStableFunc(run.Rows, func(a, b row) int { return a.start.Compare(b.start) })
 }
 
-func rowOf(g *view.Graph, n *view.Node, scale axis) row {
+func rowOf(g *diagram.Graph, n *diagram.Node, scale axis) row {
 	start, end := n.Span()
 	line := row{Label: n.Label(), Status: g.Status(n), Outcome: n.Outcome, Critical: n.Critical, start: start, took: end.Sub(start)}
 	if !start.IsZero() {
-		line.Took = view.Duration(line.took)
+		line.Took = text.Precise(line.took)
 	}
 	for _, s := range n.Steps {
 		if s.Ran.Started.IsZero() {
 			continue
 		}
 		if queued := s.Ran.Started.Sub(s.Ran.Queued); !s.Ran.Queued.IsZero() && queued > scale.length/500 {
-			line.Bars = append(line.Bars, scale.bar("queued", s.Ran.Queued, s.Ran.Started, "queued for "+view.Duration(queued)))
+			line.Bars = append(line.Bars, scale.bar("queued", s.Ran.Queued, s.Ran.Started, "queued for "+text.Precise(queued)))
 		}
 		class := string(s.Ran.Outcome)
 		if s.Waits {

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/render/internal/layout"
-	"github.com/planrun/planrun/render/internal/view"
 )
 
 // maxFanOut is how many arrows may leave something that nearly everything waits
@@ -48,7 +48,7 @@ func (a *artist) furnish() {
 	addressOf := func(n int) address { return address{g.Nodes[n].Section, homes[n]} }
 	rooms, members := map[address]*room{}, map[address]map[seat]bool{}
 	for n := range g.Nodes {
-		if at := addressOf(n); g.Nodes[n].Role != view.Boundary {
+		if at := addressOf(n); g.Nodes[n].Role != diagram.Boundary {
 			if rooms[at] == nil {
 				rooms[at], members[at] = &room{namespace: at.namespace}, map[seat]bool{}
 			}
@@ -122,7 +122,7 @@ func (a *artist) detached(drawn []int) map[int]bool {
 		waits[a.g.Edges[i].To]++
 	}
 	for _, i := range drawn {
-		if e := a.g.Edges[i]; a.g.Nodes[e.From].Role == view.Gate && e.Origin == plan.Inferred && waits[e.To] > 1 {
+		if e := a.g.Edges[i]; a.g.Nodes[e.From].Role == diagram.Gate && e.Origin == plan.Inferred && waits[e.To] > 1 {
 			spokes[e.From] = append(spokes[e.From], i)
 		}
 	}

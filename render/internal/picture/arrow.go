@@ -6,14 +6,12 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/render/internal/layout"
-	"github.com/planrun/planrun/render/internal/palette"
-	"github.com/planrun/planrun/render/internal/scene"
-	"github.com/planrun/planrun/render/internal/view"
 )
 
 // classOf numbers the ways in which an edge can look.
-func classOf(e view.Edge) int {
+func classOf(e diagram.Edge) int {
 	class := slices.Index([]plan.Origin{plan.Structural, plan.Declared, plan.Inferred}, e.Origin)
 	if e.Critical {
 		class += 3
@@ -22,9 +20,9 @@ func classOf(e view.Edge) int {
 }
 
 func (a *artist) drawRoute(room *room, route layout.Route, origin image.Point) {
-	group := scene.Group{Class: "edge"}
+	group := figure{Class: "edge"}
 	var reasons []string
-	var e view.Edge
+	var e diagram.Edge
 	for _, link := range route.Links {
 		e = a.g.Edges[room.edges[link]]
 		group.Nodes = append(group.Nodes, e.From, e.To)
@@ -44,8 +42,8 @@ func (a *artist) drawRoute(room *room, route layout.Route, origin image.Point) {
 }
 
 // arrow gives the line and the head of an edge whose path ends level.
-func arrow(points []image.Point, e view.Edge) []scene.Path {
-	style := scene.Style{Stroke: palette.OfEdge(e), Width: 13, Dashed: e.Origin == plan.Inferred}
+func arrow(points []image.Point, e diagram.Edge) []spline {
+	style := shapeStyle{Stroke: edgeColour(e), Width: 13, Dashed: e.Origin == plan.Inferred}
 	if e.Origin == plan.Declared || e.Critical {
 		style.Width = 21
 	}
@@ -58,8 +56,8 @@ func arrow(points []image.Point, e view.Edge) []scene.Path {
 	if points[last].X += back; points[last-1] == tip {
 		points[last-1] = points[last]
 	}
-	return []scene.Path{
-		{Points: points, Style: style},
-		scene.Polygon(style.Stroke, tip, tip.Add(image.Pt(back, -4)), tip.Add(image.Pt(back, 4))),
+	return []spline{
+		{Points: points, shapeStyle: style},
+		filledPolygon(style.Stroke, tip, tip.Add(image.Pt(back, -4)), tip.Add(image.Pt(back, 4))),
 	}
 }

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/render/internal/layout"
-	"github.com/planrun/planrun/render/internal/palette"
-	"github.com/planrun/planrun/render/internal/scene"
-	"github.com/planrun/planrun/render/internal/view"
 )
 
 const (
@@ -19,9 +18,9 @@ const (
 	cardLeft, cardRight    = 16, 10
 )
 
-func small() scene.Font  { return scene.Font{Size: 11} }
-func tag() scene.Font    { return scene.Font{Size: 10, Bold: true} }
-func normal() scene.Font { return scene.Font{Size: 13} }
+func small() typeface  { return typeface{Size: 11} }
+func tag() typeface    { return typeface{Size: 10, Bold: true} }
+func normal() typeface { return typeface{Size: 13} }
 
 // card is a node, or a stand-in for one that is drawn in another frame.
 type card struct {
@@ -34,19 +33,19 @@ type card struct {
 func (a *artist) card(node int, at address, standIn bool, contains int) card {
 	section, room := at.section, at.namespace
 	n := &a.g.Nodes[node]
-	c := card{node: node, standIn: standIn, kind: view.Shorten(n.Kind, 32), name: view.Shorten(n.Name, maxName)}
+	c := card{node: node, standIn: standIn, kind: text.CutMiddle(n.Kind, 32), name: text.CutMiddle(n.Name, maxName)}
 	c.Key = n.Kind + "\x00" + n.Name
 	if n.Barrier() {
 		return a.gate(c, n.Name)
 	}
 	switch {
 	case standIn && n.Section != section:
-		c.kind += " · in " + view.Shorten(a.g.Sections[n.Section].Name, 24)
+		c.kind += " · in " + text.CutMiddle(a.g.Sections[n.Section].Name, 24)
 	case standIn && n.Namespace != room && n.Namespace != "":
-		c.kind += " · in " + view.Shorten(n.Namespace, 24)
+		c.kind += " · in " + text.CutMiddle(n.Namespace, 24)
 	case contains > 0:
 		c.kind, c.First = c.kind+" · before all that is in it", true
-	case n.Role == view.Object && n.Namespace == "" && room != "" && !clusterWideByName(n.Kind):
+	case n.Role == diagram.Object && n.Namespace == "" && room != "" && !clusterWideByName(n.Kind):
 		c.kind += " · cluster-wide"
 	}
 	if !standIn {
@@ -62,7 +61,7 @@ func (a *artist) card(node int, at address, standIn bool, contains int) card {
 
 // gate breaks a barrier's title into two lines if it is long.
 func (a *artist) gate(c card, title string) card {
-	c.kind, c.name = "", view.Shorten(title, 2*maxName)
+	c.kind, c.name = "", text.CutMiddle(title, 2*maxName)
 	c.Size.Y, c.Rigid, c.Key = gateHeight, true, "~"+title
 	if cut := strings.LastIndex(c.name[:min(len(c.name)/2+4, len(c.name))], " "); len(c.name) > 28 && cut > 0 {
 		c.kind, c.name, c.Size.Y, c.Rigid = c.name[:cut], c.name[cut+1:], cardHeight, false
@@ -77,52 +76,52 @@ func clusterWideByName(kind string) bool {
 }
 
 // tagOf gives the word in a card's corner. Colour is never the only sign of an outcome.
-func (a *artist) tagOf(n *view.Node) string {
+func (a *artist) tagOf(n *diagram.Node) string {
 	var words []string
 	if n.Verb != string(plan.Created) || !a.onlyCreates {
-		words = append(words, view.Shorten(n.Verb, 20))
+		words = append(words, text.CutMiddle(n.Verb, 20))
 	}
 	if n.Outcome != "" && n.Outcome != plan.Succeeded {
 		words = append(words, a.g.Word(n.Outcome))
 	}
 	if start, end := n.Span(); !start.IsZero() {
-		words = append(words, view.Duration(end.Sub(start)))
+		words = append(words, text.Precise(end.Sub(start)))
 	}
 	return strings.Trim(strings.Join(words, " · "), " ·")
 }
 
-func (a *artist) drawCard(c card, r image.Rectangle) scene.Group {
+func (a *artist) drawCard(c card, r image.Rectangle) figure {
 	n := &a.g.Nodes[c.node]
-	fill, stroke := palette.OfNode(n)
+	fill, stroke := nodeColours(n)
 	if !a.plain && n.Outcome == "" && !n.Barrier() {
 		// Beside outcomes, a red card would read as a failure.
-		fill, stroke = palette.Card, palette.Border
+		fill, stroke = cardColour, borderColour
 	}
-	box := scene.Box{Rectangle: r, Radius: 7, Style: scene.Style{Fill: fill, Stroke: stroke, Dashed: c.standIn}}
-	group := scene.Group{Class: "node", Nodes: []int{c.node}, Tooltip: strings.TrimSpace(n.Label() + "\n" + n.Source)}
-	ink := palette.Ink
+	box := roundBox{Rectangle: r, Radius: 7, shapeStyle: shapeStyle{Fill: fill, Stroke: stroke, Dashed: c.standIn}}
+	group := figure{Class: "node", Nodes: []int{c.node}, Tooltip: strings.TrimSpace(n.Label() + "\n" + n.Source)}
+	ink := inkColour
 	switch {
 	case c.standIn:
-		box.Fill, box.Stroke, ink = palette.Box, palette.Line, palette.Muted
+		box.Fill, box.Stroke, ink = frameColour, lineColour, mutedColour
 		group.Class = "node stand-in"
 		a.uses.standIn = true
 	case n.Outcome == plan.Failed || n.Focused:
 		box.Width = 22
 	case n.Critical && !n.Barrier():
-		box.Stroke, box.Width = palette.Purple, 22
+		box.Stroke, box.Width = purple, 22
 	case n.Outcome == plan.Skipped || n.Verb == string(plan.Unchanged):
-		ink = palette.Muted
+		ink = mutedColour
 	}
 	if n.Barrier() {
-		box.Radius, box.Stroke = r.Dy()/2, palette.Line
-		group.Boxes = []scene.Box{box}
+		box.Radius, box.Stroke = r.Dy()/2, lineColour
+		group.Boxes = []roundBox{box}
 		for i, line := range slices.DeleteFunc([]string{c.kind, c.name}, func(s string) bool { return s == "" }) {
 			at := r.Min.Add(image.Pt((r.Dx()-a.fonts.Width(line, small()))/2, 17+15*i))
-			group.Texts = append(group.Texts, scene.Text{At: at, Text: line, Font: small(), Paint: palette.Muted})
+			group.Texts = append(group.Texts, caption{At: at, Text: line, typeface: small(), Paint: mutedColour})
 		}
 		return group
 	}
-	group.Boxes = []scene.Box{box}
+	group.Boxes = []roundBox{box}
 	if a.plain {
 		f := familyOf(n)
 		a.uses.families[f] = true
@@ -134,30 +133,30 @@ func (a *artist) drawCard(c card, r image.Rectangle) scene.Group {
 	if c.kind == "" && c.tag == "" {
 		baseline = 26
 	}
-	group.Texts = []scene.Text{
-		{At: r.Min.Add(image.Pt(cardLeft, 16)), Text: c.kind, Font: small(), Paint: palette.Muted},
-		{At: r.Min.Add(image.Pt(cardLeft, baseline)), Text: c.name, Font: normal(), Paint: ink},
-		{At: image.Pt(r.Max.X-cardRight, r.Min.Y+16), Text: c.tag, Font: tag(), Paint: tagPaint(n), End: true},
+	group.Texts = []caption{
+		{At: r.Min.Add(image.Pt(cardLeft, 16)), Text: c.kind, typeface: small(), Paint: mutedColour},
+		{At: r.Min.Add(image.Pt(cardLeft, baseline)), Text: c.name, typeface: normal(), Paint: ink},
+		{At: image.Pt(r.Max.X-cardRight, r.Min.Y+16), Text: c.tag, typeface: tag(), Paint: tagPaint(n), End: true},
 	}
 	return group
 }
 
-func stripe(at image.Point, height int, paint palette.Paint) scene.Box {
-	return scene.Box{Rectangle: image.Rectangle{at, at.Add(image.Pt(4, height))}, Radius: 2, Style: scene.Style{Fill: paint}}
+func stripe(at image.Point, height int, paint colour) roundBox {
+	return roundBox{Rectangle: image.Rectangle{at, at.Add(image.Pt(4, height))}, Radius: 2, shapeStyle: shapeStyle{Fill: paint}}
 }
 
-func tagPaint(n *view.Node) palette.Paint {
+func tagPaint(n *diagram.Node) colour {
 	switch {
 	case n.Outcome == plan.Skipped:
-		return palette.Muted
+		return mutedColour
 	case n.Destructive:
-		return palette.Red
+		return red
 	case n.Outcome != "":
-		_, stroke := palette.OfOutcome(n.Outcome)
+		_, stroke := outcomeColours(n.Outcome)
 		return stroke
 	}
-	return cmp.Or(map[plan.Effect]palette.Paint{
-		plan.Created: palette.Green, plan.Updated: palette.Amber, plan.Repaired: palette.Amber,
-		plan.Adopted: palette.Blue, plan.HookRun: palette.Purple,
-	}[plan.Effect(n.Verb)], palette.Muted)
+	return cmp.Or(map[plan.Effect]colour{
+		plan.Created: green, plan.Updated: amber, plan.Repaired: amber,
+		plan.Adopted: blue, plan.HookRun: purple,
+	}[plan.Effect(n.Verb)], mutedColour)
 }

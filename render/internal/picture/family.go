@@ -1,8 +1,7 @@
 package picture
 
 import (
-	"github.com/planrun/planrun/render/internal/palette"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/render/internal/diagram"
 )
 
 // family is a broad sort of kind, which gives a card its stripe.
@@ -22,11 +21,11 @@ func (f family) String() string {
 	return [...]string{"workload", "config, storage", "network", "access", "definition", "other"}[f]
 }
 
-func (f family) paint() palette.Paint {
-	return [...]palette.Paint{palette.Blue, palette.Orange, palette.Teal, palette.Pink, palette.Purple, palette.Line}[f]
+func (f family) paint() colour {
+	return [...]colour{blue, orange, teal, pink, purple, lineColour}[f]
 }
 
-func familyOf(n *view.Node) family {
+func familyOf(n *diagram.Node) family {
 	switch n.Kind {
 	case "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Pod":
 		return workload

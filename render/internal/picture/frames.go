@@ -4,31 +4,30 @@ import (
 	"image"
 	"slices"
 
-	"github.com/planrun/planrun/render/internal/palette"
-	"github.com/planrun/planrun/render/internal/scene"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/internal/text"
+	"github.com/planrun/planrun/render/internal/diagram"
 )
 
-func strong(text string, size int) scene.Text {
-	return scene.Text{Text: text, Font: scene.Font{Size: size, Bold: true}, Paint: palette.Ink}
+func strong(text string, size int) caption {
+	return caption{Text: text, typeface: typeface{Size: size, Bold: true}, Paint: inkColour}
 }
 
-func faint(text string) scene.Text {
-	return scene.Text{Text: text, Font: scene.Font{Size: 12}, Paint: palette.Muted}
+func faint(text string) caption {
+	return caption{Text: text, typeface: typeface{Size: 12}, Paint: mutedColour}
 }
 
 // words sets texts one after the other, and gives the x at which they end.
-func (a *artist) words(texts []scene.Text, at image.Point) ([]scene.Text, int) {
+func (a *artist) words(texts []caption, at image.Point) ([]caption, int) {
 	for i, t := range texts {
 		texts[i].At = at
-		at.X += a.fonts.Width(t.Text, t.Font) + t.Size - 7
+		at.X += a.fonts.Width(t.Text, t.typeface) + t.Size - 7
 	}
 	return texts, at.X
 }
 
-func (a *artist) bandTitle(section int) []scene.Text {
+func (a *artist) bandTitle(section int) []caption {
 	s := a.g.Sections[section]
-	title, note := []scene.Text{strong(view.Shorten(s.Name, 40), 15)}, view.Shorten(s.Note, 60)
+	title, note := []caption{strong(text.CutMiddle(s.Name, 40), 15)}, text.CutMiddle(s.Note, 60)
 	if rooms := a.rooms[section]; len(rooms) == 1 {
 		room := a.roomTitle(rooms[0])
 		if note != "" {
@@ -39,28 +38,28 @@ func (a *artist) bandTitle(section int) []scene.Text {
 	return append(title, faint(note))
 }
 
-func (a *artist) roomTitle(r *room) []scene.Text {
-	holds := func(role view.Role) bool {
+func (a *artist) roomTitle(r *room) []caption {
+	holds := func(role diagram.Role) bool {
 		return slices.ContainsFunc(r.cards, func(c card) bool { return !c.standIn && a.g.Nodes[c.node].Role == role })
 	}
 	switch {
 	case r.namespace != "":
-		return []scene.Text{faint("namespace"), strong(view.Shorten(r.namespace, 63), 12)}
-	case holds(view.Group):
-		return []scene.Text{faint("several namespaces, or none")}
-	case holds(view.Object):
-		return []scene.Text{faint("cluster-wide")}
+		return []caption{faint("namespace"), strong(text.CutMiddle(r.namespace, 63), 12)}
+	case holds(diagram.Group):
+		return []caption{faint("several namespaces, or none")}
+	case holds(diagram.Object):
+		return []caption{faint("cluster-wide")}
 	}
-	return []scene.Text{faint("release")}
+	return []caption{faint("release")}
 }
 
 func (a *artist) drawBand(b band, r image.Rectangle) {
-	style := scene.Style{Fill: palette.Band}
+	style := shapeStyle{Fill: bandColour}
 	if a.g.Sections[b.section].Failure {
-		style.Stroke, style.Dashed = palette.Red, true
+		style.Stroke, style.Dashed = red, true
 	}
 	title, _ := a.words(a.bandTitle(b.section), r.Min.Add(image.Pt(bandPad+1, 24)))
-	a.frames = append(a.frames, scene.Group{Boxes: []scene.Box{{Rectangle: r, Radius: 12, Style: style}}, Texts: title})
+	a.frames = append(a.frames, figure{Boxes: []roundBox{{Rectangle: r, Radius: 12, shapeStyle: style}}, Texts: title})
 	rooms, inside := a.rooms[b.section], image.Rectangle{r.Min.Add(image.Pt(bandPad, bandHead)), r.Inset(bandPad).Max}
 	if len(rooms) == 1 {
 		a.drawRoom(rooms[0], inside.Min.Add(inside.Size().Sub(rooms[0].drawing.Size).Div(2)))
@@ -73,8 +72,8 @@ func (a *artist) drawBand(b band, r image.Rectangle) {
 	stretch(frames, inside.Max)
 	for i, room := range rooms {
 		title, _ := a.words(a.roomTitle(room), frames[i].Min.Add(image.Pt(roomPad, 21)))
-		frame := scene.Box{Rectangle: frames[i], Radius: 9, Style: scene.Style{Fill: palette.Box, Stroke: palette.Border}}
-		a.frames = append(a.frames, scene.Group{Boxes: []scene.Box{frame}, Texts: title})
+		frame := roundBox{Rectangle: frames[i], Radius: 9, shapeStyle: shapeStyle{Fill: frameColour, Stroke: borderColour}}
+		a.frames = append(a.frames, figure{Boxes: []roundBox{frame}, Texts: title})
 		a.drawRoom(room, frames[i].Min.Add(image.Pt(roomPad, roomHead)))
 	}
 }
@@ -104,7 +103,7 @@ func stretch(frames []image.Rectangle, limit image.Point) {
 func (a *artist) drawRoom(room *room, origin image.Point) {
 	for _, stack := range room.drawing.Stacks {
 		a.uses.stack = true
-		a.frames = append(a.frames, scene.Group{Boxes: []scene.Box{stackBox(stack.Add(origin))}})
+		a.frames = append(a.frames, figure{Boxes: []roundBox{stackBox(stack.Add(origin))}})
 	}
 	for _, route := range room.drawing.Routes {
 		a.drawRoute(room, route, origin)
@@ -114,8 +113,8 @@ func (a *artist) drawRoom(room *room, origin image.Point) {
 	}
 }
 
-func stackBox(r image.Rectangle) scene.Box {
-	return scene.Box{Rectangle: r, Radius: min(11, r.Dy()/3), Style: scene.Style{Fill: palette.Tray, Stroke: palette.Border}}
+func stackBox(r image.Rectangle) roundBox {
+	return roundBox{Rectangle: r, Radius: min(11, r.Dy()/3), shapeStyle: shapeStyle{Fill: trayColour, Stroke: borderColour}}
 }
 
 // drawThen draws the arrow that leads into a band, from above or from the left.
@@ -127,7 +126,7 @@ func (a *artist) drawThen(band image.Rectangle, sideways bool) {
 			corners[i] = image.Pt(band.Min.X+c.Y, band.Min.Y+(band.Dy()+bandHead-bandPad)/2+c.X)
 		}
 	}
-	a.frames = append(a.frames, scene.Group{
-		Tooltip: "This phase waits for the one before", Paths: []scene.Path{scene.Polygon(palette.Line, corners...)},
+	a.frames = append(a.frames, figure{
+		Tooltip: "This phase waits for the one before", Paths: []spline{filledPolygon(lineColour, corners...)},
 	})
 }

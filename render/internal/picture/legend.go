@@ -4,9 +4,7 @@ import (
 	"image"
 
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/render/internal/palette"
-	"github.com/planrun/planrun/render/internal/scene"
-	"github.com/planrun/planrun/render/internal/view"
+	"github.com/planrun/planrun/render/internal/diagram"
 )
 
 // usage records what the picture has, so that the legend explains nothing else.
@@ -18,7 +16,7 @@ type usage struct {
 }
 
 // legend lays its entries out from y down, and gives the y below them.
-func (a *artist) legend(y, width int) (group scene.Group, bottom int) {
+func (a *artist) legend(y, width int) (group figure, bottom int) {
 	const lineHeight = 22
 	x := margin
 	// entry writes a label, and gives the place for its sample.
@@ -27,35 +25,35 @@ func (a *artist) legend(y, width int) (group scene.Group, bottom int) {
 		if x > margin && x+size > margin+width {
 			x, y = margin, y+lineHeight
 		}
-		group.Texts = append(group.Texts, scene.Text{At: image.Pt(x+sample+6, y+11), Text: label, Font: small(), Paint: palette.Muted})
+		group.Texts = append(group.Texts, caption{At: image.Pt(x+sample+6, y+11), Text: label, typeface: small(), Paint: mutedColour})
 		r := image.Rect(x, y, x+sample, y+14)
 		x += size + 18
 		return r
 	}
-	swatch := func(label string, style scene.Style) {
-		group.Boxes = append(group.Boxes, scene.Box{Rectangle: entry(22, label), Radius: 4, Style: style})
+	swatch := func(label string, style shapeStyle) {
+		group.Boxes = append(group.Boxes, roundBox{Rectangle: entry(22, label), Radius: 4, shapeStyle: style})
 	}
 	labels := map[plan.Origin]string{plan.Declared: "declared", plan.Inferred: "inferred", plan.Structural: "order of the run"}
 	for _, origin := range []plan.Origin{plan.Declared, plan.Inferred, plan.Structural} {
 		if a.uses.origins[origin] {
 			r := entry(32, labels[origin])
 			from, to := image.Pt(r.Min.X, r.Min.Y+7), image.Pt(r.Max.X, r.Min.Y+7)
-			group.Paths = append(group.Paths, arrow([]image.Point{from, from, to, to}, view.Edge{Origin: origin})...)
+			group.Paths = append(group.Paths, arrow([]image.Point{from, from, to, to}, diagram.Edge{Origin: origin})...)
 		}
 	}
 	if a.uses.stack {
 		group.Boxes = append(group.Boxes, stackBox(entry(22, "arrows apply to all inside")))
 	}
 	if a.uses.standIn {
-		swatch("stands in for one drawn elsewhere", scene.Style{Fill: palette.Box, Stroke: palette.Line, Dashed: true})
+		swatch("stands in for one drawn elsewhere", shapeStyle{Fill: frameColour, Stroke: lineColour, Dashed: true})
 	}
 	for _, outcome := range []plan.Outcome{plan.Succeeded, plan.Failed, plan.Cancelled, plan.Skipped} {
-		if fill, stroke := palette.OfOutcome(outcome); a.uses.outcomes[outcome] {
-			swatch(a.g.Word(outcome), scene.Style{Fill: fill, Stroke: stroke})
+		if fill, stroke := outcomeColours(outcome); a.uses.outcomes[outcome] {
+			swatch(a.g.Word(outcome), shapeStyle{Fill: fill, Stroke: stroke})
 		}
 	}
 	if a.uses.critical {
-		swatch("critical path", scene.Style{Fill: palette.Card, Stroke: palette.Purple, Width: 22})
+		swatch("critical path", shapeStyle{Fill: cardColour, Stroke: purple, Width: 22})
 	}
 	for f := range families {
 		if a.uses.families[f] {

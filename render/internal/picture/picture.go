@@ -1,5 +1,6 @@
-// Package picture composes the drawing of a view: a band for each section, a
-// frame for each namespace in it, cards, arrows and a legend.
+// Package picture draws a diagram. For SVG and PNG it composes the drawing itself: a
+// band for each section, a frame for each namespace in it, cards, arrows and a
+// legend. DOT and Mermaid leave the layout to their own programs.
 package picture
 
 import (
@@ -7,11 +8,10 @@ import (
 	"math"
 	"slices"
 
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/render/internal/layout"
-	"github.com/planrun/planrun/render/internal/palette"
-	"github.com/planrun/planrun/render/internal/scene"
-	"github.com/planrun/planrun/render/internal/view"
 )
 
 const (
@@ -24,11 +24,11 @@ const (
 )
 
 // Limits is the most that a picture shows unfolded.
-func Limits() view.Limits { return view.Limits{Nodes: 600, Edges: 1500} }
+func Limits() diagram.Limits { return diagram.Limits{Nodes: 600, Edges: 1500} }
 
 type artist struct {
-	g     *view.Graph
-	fonts *scene.Fonts
+	g     *diagram.Graph
+	fonts *fontSet
 	rooms [][]*room
 	// plain says that no node has an outcome, so that colour is free to show kinds.
 	plain bool
@@ -36,7 +36,7 @@ type artist struct {
 	onlyCreates bool
 	uses        usage
 	// The layers, from the bottom up.
-	frames, edges, cards []scene.Group
+	frames, edges, cards []figure
 }
 
 // band is a section, measured.
@@ -48,17 +48,21 @@ type band struct {
 }
 
 // Draw composes the picture of a graph that is within [Limits].
-func Draw(g *view.Graph, fonts *scene.Fonts) *scene.Scene {
+func Draw(g *diagram.Graph) (*Picture, error) {
+	fonts, err := loadFonts()
+	if err != nil {
+		return nil, err
+	}
 	a := &artist{g: g, fonts: fonts, uses: usage{origins: map[plan.Origin]bool{}, outcomes: map[plan.Outcome]bool{}}}
-	a.plain = !slices.ContainsFunc(g.Nodes, func(n view.Node) bool { return n.Outcome != "" })
-	a.onlyCreates = !slices.ContainsFunc(g.Nodes, func(n view.Node) bool {
-		return n.Role == view.Object && !n.Destructive && !slices.Contains([]string{"create", "hook", "external"}, n.Verb)
+	a.plain = !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool { return n.Outcome != "" })
+	a.onlyCreates = !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool {
+		return n.Role == diagram.Object && !n.Destructive && !slices.Contains([]string{"create", "hook", "external"}, n.Verb)
 	})
 	a.furnish()
 	a.evenOutCards()
 	bands, size := a.measure(a.bestWidth())
-	title, summary := view.Shorten(g.Title, 90), view.Shorten(g.Summary, 150)
-	heading := scene.Font{Size: 20, Bold: true}
+	title, summary := text.CutMiddle(g.Title, 90), text.CutMiddle(g.Summary, 150)
+	heading := typeface{Size: 20, Bold: true}
 	width := max(size.X, fonts.Width(title, heading), fonts.Width(summary, normal()))
 
 	follows := g.Follows()
@@ -74,16 +78,16 @@ func Draw(g *view.Graph, fonts *scene.Fonts) *scene.Scene {
 	}
 	legend, bottom := a.legend(top+size.Y+16, width)
 
-	s := &scene.Scene{Title: g.Title + ": " + g.Summary, Size: image.Pt(width+2*margin, bottom+14)}
-	page := scene.Group{
-		Boxes: []scene.Box{{Rectangle: image.Rectangle{Max: s.Size}, Style: scene.Style{Fill: palette.Page}}},
-		Texts: []scene.Text{
-			{At: image.Pt(margin, 38), Text: title, Font: heading, Paint: palette.Ink},
-			{At: image.Pt(margin, 59), Text: summary, Font: normal(), Paint: palette.Muted},
+	s := &Picture{fonts: fonts, Title: g.Title + ": " + g.Summary, Size: image.Pt(width+2*margin, bottom+14)}
+	page := figure{
+		Boxes: []roundBox{{Rectangle: image.Rectangle{Max: s.Size}, shapeStyle: shapeStyle{Fill: pageColour}}},
+		Texts: []caption{
+			{At: image.Pt(margin, 38), Text: title, typeface: heading, Paint: inkColour},
+			{At: image.Pt(margin, 59), Text: summary, typeface: normal(), Paint: mutedColour},
 		},
 	}
-	s.Groups = slices.Concat([]scene.Group{page}, a.frames, a.edges, a.cards, []scene.Group{legend})
-	return s
+	s.Groups = slices.Concat([]figure{page}, a.frames, a.edges, a.cards, []figure{legend})
+	return s, nil
 }
 
 // evenOutCards widens the narrower cards to a common width, so that separate parts line up.

@@ -1,0 +1,159 @@
+package progress
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/internal/text"
+	"github.com/planrun/planrun/readiness"
+)
+
+const (
+	// chatty is the most objects for which each write still gets a line.
+	chatty = 50
+	// frameRows is the most rows of objects in a frame.
+	frameRows = 16
+	// eraseDown clears from the cursor's line to the end of the screen.
+	eraseDown = "\r\x1b[J"
+)
+
+// live keeps a frame below the scrolling lines. Between draws the cursor rests
+// on the frame's blank first line, not after its last: however a resize rewraps
+// the frame, erasing from there down removes all of it and nothing else.
+type live struct {
+	board
+	out      io.Writer
+	style    text.Painter
+	size     func() (columns, rows int)
+	began    time.Time
+	scrolled bytes.Buffer
+	drawn    bool
+}
+
+func newLive(w io.Writer, style text.Painter, size func() (int, int), now time.Time) *live {
+	return &live{out: w, style: style, size: size, began: now}
+}
+
+func (l *live) event(e deploy.Event) {
+	next := l.take(e)
+	if next.text == "" || next.transient || next.routine && len(l.objects) > chatty {
+		return
+	}
+	l.scrolled.WriteString(next.format(l.style) + "\n")
+}
+
+// tick draws no frame before there is a plan: until then a credential plugin may be using the terminal.
+func (l *live) tick(now time.Time) {
+	if l.plan == nil {
+		l.draw(nil)
+		return
+	}
+	columns, rows := l.size()
+	l.draw(l.frame(now, columns, rows))
+}
+
+func (l *live) close() { l.draw(nil) }
+
+// draw makes one write, so that nothing flickers.
+func (l *live) draw(frame []string) {
+	var screen bytes.Buffer
+	if l.drawn {
+		screen.WriteString(eraseDown)
+	}
+	_, _ = l.scrolled.WriteTo(&screen)
+	if l.drawn = len(frame) > 0; l.drawn {
+		fmt.Fprintf(&screen, "\n%s\x1b[%dA\r", strings.Join(frame, "\n"), len(frame))
+	}
+	if screen.Len() > 0 {
+		_, _ = l.out.Write(screen.Bytes())
+	}
+}
+
+// row is one object in a frame.
+type row struct {
+	mark, name, age, detail string
+	markInk, textInk        text.Style
+}
+
+// frame leaves the last column free, where some terminals wrap early, and at
+// least half of the screen to the scrolling lines.
+func (l *live) frame(now time.Time, columns, rows int) []string {
+	columns--
+	frame := []string{l.bar(now, columns)}
+	room := min(frameRows, rows/2-3)
+	if room < 1 || columns < 24 {
+		return frame
+	}
+	active := l.active()
+	blocked := l.blocked(active)
+	// The blocked get a third of the rows, and whatever the active leave.
+	shownActive := min(len(active), room-min(len(blocked), room/3))
+	shownBlocked := min(len(blocked), room-shownActive)
+
+	var shown []row
+	for _, s := range active[:shownActive] {
+		shown = append(shown, l.activeRow(s, now))
+	}
+	for _, b := range blocked[:shownBlocked] {
+		shown = append(shown, row{mark: "·", name: l.name(b.step), detail: "waits for " + l.name(b.by), markInk: text.Dim, textInk: text.Dim})
+	}
+	frame = append(frame, l.layOut(shown, columns)...)
+	if more := leftOut(len(active)-shownActive, len(blocked)-shownBlocked); more != "" {
+		frame = append(frame, l.style.Paint(text.Dim, text.Cut("  "+more, columns)))
+	}
+	return frame
+}
+
+func (l *live) activeRow(s *step, now time.Time) row {
+	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	state, reason := s.doing()
+	r := row{
+		mark: string(spinner[int(max(0, now.Sub(l.began))/tick)%len(spinner)]), markInk: text.Cyan,
+		name: l.name(s), age: wholeSeconds(now.Sub(s.started)), detail: reason,
+	}
+	if reason == "" {
+		r.detail = state
+	}
+	if state == string(readiness.Failed) {
+		r.mark, r.markInk = "✗", text.Red
+	}
+	return r
+}
+
+func (l *live) layOut(rows []row, columns int) []string {
+	names, ages := 0, 3
+	for _, r := range rows {
+		names, ages = max(names, text.Width(r.name)), max(ages, len(r.age))
+	}
+	names = min(names, columns*2/5)
+	lines := make([]string, len(rows))
+	for i, r := range rows {
+		rest := fmt.Sprintf("%s %*s  %s", text.Pad(text.CutMiddle(r.name, names), names), ages, r.age, r.detail)
+		lines[i] = l.style.Paint(r.markInk, r.mark) + " " + l.style.Paint(r.textInk, text.Cut(rest, columns-2))
+	}
+	return lines
+}
+
+func (l *live) bar(now time.Time, columns int) string {
+	done, total := l.finished(), max(1, l.progress.Total)
+	caption := fmt.Sprintf("%d/%d steps  %s", done, l.progress.Total, wholeSeconds(now.Sub(l.began)))
+	color := text.Green
+	if l.progress.Failed > 0 {
+		caption += fmt.Sprintf("  %d failed", l.progress.Failed)
+	}
+	if l.progress.State == readiness.Failed || l.role == deploy.RoleFailure {
+		color = text.Red
+	}
+	length := min(30, columns-len(caption)-1)
+	if length < 5 {
+		return text.Cut(caption, columns)
+	}
+	full := min(length, length*done/total)
+	return l.style.Paint(color, strings.Repeat("█", full)) + l.style.Paint(text.Dim, strings.Repeat("░", length-full)) + " " + caption
+}
+
+func wholeSeconds(d time.Duration) string { return max(0, d).Truncate(time.Second).String() }
