@@ -132,7 +132,7 @@ func plain(ctx context.Context, err error) error {
 
 // hide adds the secret values of resources to those that no text may show.
 func (s *session) hide(resources []resource.Resource) {
-	s.scrubber.Store(s.scrubber.Load().With(resources))
+	s.scrubber.Store(s.scrubber.Load().With(redact.NewScrubber(resources)))
 }
 
 // clean makes text fit to show.

@@ -64,13 +64,9 @@ func ownHint(name string) string {
 	return fmt.Sprintf(" (did you mean %q?)", ownPrefix+nearest)
 }
 
-func (p *policyParser) checkLabels() {
-	for key, value := range p.labels {
-		switch {
-		case key == fluxForce && strings.EqualFold(value, "enabled"):
-			p.recreate(RecreateIfImmutable)
-		case strings.HasPrefix(key, ownPrefix) && key != marks.Release:
-			p.object.flaw(p.object.source("metadata", "labels", key), "label %s: planrun reads annotations, not labels; move it to metadata.annotations", key)
-		}
+// checkLabel refuses one of planrun's annotations that was written as a label.
+func (p *policyParser) checkLabel(key string) {
+	if strings.HasPrefix(key, ownPrefix) && key != marks.Release {
+		p.invalid(annotation{key: key, label: true}, "planrun reads annotations, not labels; move it to metadata.annotations")
 	}
 }

@@ -66,6 +66,15 @@ func choice[T any](meanings map[string]T, set func(*policyParser, T)) func(*poli
 	}
 }
 
+func do(p *policyParser, action func(*policyParser)) { action(p) }
+
+// unsupported makes a rule that refuses an annotation which planrun cannot
+// follow. It is for those whose absence would change what is deployed.
+func unsupported(instead string) func(*policyParser, annotation) {
+	return func(p *policyParser, a annotation) { p.invalid(a, "planrun cannot follow it: %s", instead) }
+}
+
+// flag makes a rule of a boolean.
 func flag(set func(*policyParser, bool)) func(*policyParser, annotation) {
 	return func(p *policyParser, a annotation) {
 		on, err := strconv.ParseBool(strings.TrimSpace(a.value))
@@ -79,6 +88,7 @@ func flag(set func(*policyParser, bool)) func(*policyParser, annotation) {
 	}
 }
 
+// count makes a rule of a whole number of 0 or more.
 func count(set func(*policyParser, int)) func(*policyParser, annotation) {
 	return func(p *policyParser, a annotation) {
 		n, err := strconv.ParseInt(strings.TrimSpace(a.value), 10, 32)

@@ -5,7 +5,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
+
+// A dialect is one tool's annotations.
+type dialect struct {
+	// rules are read from manifests, in this order.
+	rules []rule
+	// marks are read from live objects too.
+	marks []mark
+}
+
+// dialects is in rising precedence: where two annotations set the same thing,
+// the later dialect has the last word.
+var dialects = []dialect{helm, kpt, flux, kapp, argo, werf, planrun}
 
 // A rule reads one annotation into the policy.
 type rule struct {
@@ -15,6 +29,8 @@ type rule struct {
 	// cosmetic marks an annotation that changes neither order nor deletion, so
 	// that a bad value of another tool's is only a warning.
 	cosmetic bool
+	// alsoLabel is set where the tool takes a label of that name as well.
+	alsoLabel bool
 }
 
 // annotation is a rule's input.
@@ -22,14 +38,17 @@ type annotation struct {
 	key, value string
 	// variable is what the rule's "*" stands for.
 	variable string
-	rank     int
+	// rank is the rule's index in rules.
+	rank  int
+	label bool
 }
 
-// rules lists the dialects in rising precedence: where two annotations set the
-// same thing, the later rule has the last word.
-var rules = slices.Concat(helmRules, kptRules, fluxRules, kappRules, argoRules, werfRules, ownRules)
+var (
+	rules    = lo.FlatMap(dialects, func(d dialect, _ int) []rule { return d.rules })
+	allMarks = lo.FlatMap(dialects, func(d dialect, _ int) []mark { return d.marks })
 
-var exactRules, patternRules = indexRules()
+	exactRules, patternRules = indexRules()
+)
 
 func indexRules() (exact map[string]int, patterns []int) {
 	exact = map[string]int{}
@@ -50,7 +69,7 @@ func findRule(key, value string) (annotation, bool) {
 	for _, rank := range patternRules {
 		prefix, suffix, _ := strings.Cut(rules[rank].key, "*")
 		if len(key) > len(prefix)+len(suffix) && strings.HasPrefix(key, prefix) && strings.HasSuffix(key, suffix) {
-			return annotation{key, value, key[len(prefix) : len(key)-len(suffix)], rank}, true
+			return annotation{key: key, value: value, variable: key[len(prefix) : len(key)-len(suffix)], rank: rank}, true
 		}
 	}
 	return annotation{}, false
@@ -87,17 +106,28 @@ func (o *objectReader) policy(labels, annotations map[string]string) Policy {
 			p.checkSpelling(key)
 		}
 	}
-	p.checkLabels()
-	slices.SortFunc(found, func(a, b annotation) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.key, b.key)) })
+	for key, value := range labels {
+		if rank, ok := exactRules[key]; ok && rules[rank].alsoLabel {
+			found = append(found, annotation{key: key, value: value, rank: rank, label: true})
+		} else {
+			p.checkLabel(key)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b annotation) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.key, b.key)) })
 	for _, a := range found {
-		p.cosmetic = rules[a.rank].cosmetic && !strings.HasPrefix(a.key, ownPrefix)
+		p.cosmetic = (rules[a.rank].cosmetic || o.mode == rendered) && !strings.HasPrefix(a.key, ownPrefix)
 		p.fallback = "it is ignored"
 		rules[a.rank].read(&p, a)
 	}
-	p.cosmetic = false
-	p.Keep = keepOf(labels, annotations, func(key, word string) {
-		p.warn(annotation{key: key}, "unknown value %q; the object is kept, to be safe", word)
+	p.cosmetic, p.fallback = o.mode == rendered, "it is ignored"
+	marked := readMarks(labels, annotations, func(key, word string) {
+		if _, annotated := annotations[key]; !strings.HasPrefix(key, ownPrefix) {
+			p.warn(annotation{key: key, label: !annotated}, "unknown value %q; the object is kept, to be safe", word)
+		}
 	})
+	if p.ignored = p.ignored || marked.Frozen; !marked.Frozen {
+		p.Keep, p.Shared, p.KeepDrift = marked.Keep, marked.Shared, marked.KeepDrift
+	}
 	p.settle()
 	return p.Policy
 }
@@ -153,27 +183,40 @@ func (p *policyParser) dependency(a annotation, target Selector) Dependency {
 }
 
 func (p *policyParser) source(a annotation) Source {
+	if a.label {
+		return p.object.source("metadata", "labels", a.key)
+	}
+	if at, ok := p.object.added[a.key]; ok {
+		return at
+	}
 	return p.object.source("metadata", "annotations", a.key)
 }
 
+// invalid reports a bad value: as an error, unless the rule is cosmetic.
 func (p *policyParser) invalid(a annotation, format string, args ...any) {
 	if p.cosmetic {
 		p.warn(a, "%s; %s", fmt.Sprintf(format, args...), p.fallback)
 		return
 	}
-	p.object.flaw(p.source(a), "annotation %s: %s", a.key, fmt.Sprintf(format, args...))
+	p.object.flaw(p.source(a), "%s: %s", a, fmt.Sprintf(format, args...))
 }
 
 func (p *policyParser) warn(a annotation, format string, args ...any) {
-	p.object.warn(p.source(a), "annotation %s: %s", a.key, fmt.Sprintf(format, args...))
+	p.object.warn(p.source(a), "%s: %s", a, fmt.Sprintf(format, args...))
 }
 
-func unique[T comparable](list []T) []T {
-	var result []T
-	for _, item := range list {
-		if !slices.Contains(result, item) {
-			result = append(result, item)
-		}
+// String names the annotation, or label, in a message.
+func (a annotation) String() string {
+	if a.label {
+		return "label " + a.key
 	}
-	return result
+	return "annotation " + a.key
+}
+
+// unique drops repeats, and gives nil for an empty list.
+func unique[T comparable](list []T) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	return lo.Uniq(list)
 }

@@ -22,6 +22,9 @@ var argoMoments = map[string]moment{
 	"Skip":       {},
 }
 
+// argo has no table of marks: readMarks knows Prune and Delete among its sync options.
+var argo = dialect{rules: argoRules}
+
 var argoRules = []rule{
 	{key: argoPrefix + "hook", read: func(p *policyParser, a annotation) {
 		if p.readMoments(a, argoMoments) {
@@ -36,10 +39,14 @@ var argoRules = []rule{
 		"HookFailed":         {Failed: true},
 	})},
 	{key: argoSyncOptions, read: func(p *policyParser, a annotation) {
-		if options := maps.Collect(syncOptions(a.value)); options["force"] == "true" && options["replace"] == "true" {
+		switch options := maps.Collect(syncOptions(a.value)); {
+		case options["force"] == "true" && options["replace"] == "true":
 			p.recreate(RecreateAlways)
+		case options["force"] == "true":
+			p.recreate(RecreateIfImmutable)
 		}
 	}},
+	{key: argoPrefix + "ignore-healthcheck", cosmetic: true, read: flag(func(p *policyParser, on bool) { p.Tracking.Disabled = p.Tracking.Disabled || on })},
 }
 
 // syncOptions yields the options and their values, in lower case.

@@ -1,17 +1,21 @@
 package resource
 
-const fluxForce = "kustomize.toolkit.fluxcd.io/force"
+const fluxPrefix = "kustomize.toolkit.fluxcd.io/"
 
-var fluxRules = []rule{
-	{key: fluxForce, read: choice(map[string]bool{"enabled": true, "disabled": false}, func(p *policyParser, force bool) {
-		if p.recreate(""); force {
-			p.recreate(RecreateIfImmutable)
-		}
-	})},
-	{key: "kustomize.toolkit.fluxcd.io/ssa", read: choice(map[string]func(*policyParser){
-		"Override":     func(*policyParser) {},
-		"Merge":        func(*policyParser) {},
-		"IfNotPresent": func(p *policyParser) { p.CreateOnly = true },
-		"Ignore":       func(p *policyParser) { p.ignored = true },
-	}, do)},
+var flux = dialect{
+	rules: []rule{
+		{key: fluxPrefix + "force", alsoLabel: true, read: choice(map[string]Recreate{"enabled": RecreateIfImmutable, "disabled": ""}, (*policyParser).recreate)},
+		{key: fluxPrefix + "ssa", alsoLabel: true, read: choice(map[string]func(*policyParser){
+			"Override":     func(*policyParser) {},
+			"Merge":        func(*policyParser) {},
+			"IfNotPresent": func(p *policyParser) { p.CreateOnly = true },
+			"Ignore":       func(*policyParser) {},
+		}, do)},
+	},
+	marks: []mark{
+		{fluxPrefix + "prune", map[string]Marks{"disabled": kept, "enabled": {}}, kept},
+		{fluxPrefix + "reconcile", map[string]Marks{"disabled": frozen, "enabled": {}}, kept},
+		{key: fluxPrefix + "ssa", values: map[string]Marks{"ignore": frozen}},
+		{key: "helm.toolkit.fluxcd.io/driftDetection", values: map[string]Marks{"disabled": {KeepDrift: true}}},
+	},
 }

@@ -5,24 +5,39 @@ import (
 	"strings"
 )
 
+const kappPrefix = "kapp.k14s.io/"
+
+var kapp = dialect{kappRules, []mark{{kappPrefix + "delete-strategy", map[string]Marks{"orphan": kept, "": {}}, kept}}}
+
 var kappRules = []rule{
-	{key: "kapp.k14s.io/change-group", read: readChangeGroup},
-	{key: "kapp.k14s.io/change-group.*", read: readChangeGroup},
-	{key: "kapp.k14s.io/change-rule", read: readChangeRule},
-	{key: "kapp.k14s.io/change-rule.*", read: readChangeRule},
+	{key: kappPrefix + "change-group", read: readChangeGroup},
+	{key: kappPrefix + "change-group.*", read: readChangeGroup},
+	{key: kappPrefix + "change-rule", read: readChangeRule},
+	{key: kappPrefix + "change-rule.*", read: readChangeRule},
 	// These three count by their presence; their usual value is "".
-	{key: "kapp.k14s.io/exists", read: func(p *policyParser, _ annotation) { p.AwaitOnly = true }},
-	{key: "kapp.k14s.io/noop", read: func(p *policyParser, _ annotation) { p.ignored = true }},
-	{key: "kapp.k14s.io/disable-wait", read: func(p *policyParser, _ annotation) { p.Tracking.Disabled = true }},
-	{key: "kapp.k14s.io/update-strategy", read: choice(map[string]func(*policyParser){
+	{key: kappPrefix + "exists", read: func(p *policyParser, _ annotation) { p.AwaitOnly = true }},
+	{key: kappPrefix + "noop", read: func(p *policyParser, _ annotation) { p.ignored = true }},
+	{key: kappPrefix + "disable-wait", read: func(p *policyParser, _ annotation) { p.Tracking.Disabled = true }},
+	{key: kappPrefix + "update-strategy", read: choice(map[string]func(*policyParser){
 		"":                    func(*policyParser) {},
 		"fallback-on-replace": func(p *policyParser) { p.recreate(RecreateIfImmutable) },
-		"always-replace":      func(p *policyParser) { p.recreate(RecreateAlways) },
+		"always-replace":      func(p *policyParser) { p.recreate(RecreateOnChange) },
 		"skip":                func(p *policyParser) { p.CreateOnly = true },
 	}, do)},
+	// These two make kapp see a change. Unless a change replaces the object, all that differs is an annotation.
+	{key: kappPrefix + "nonce", read: func(p *policyParser, _ annotation) {
+		if p.Recreate == RecreateOnChange {
+			p.recreate(RecreateAlways)
+		}
+	}},
+	{key: kappPrefix + "renew-duration", read: func(p *policyParser, a annotation) {
+		if p.Recreate == RecreateOnChange {
+			unsupported("it replaces no object after a time; remove it, or use planrun.dev/recreate: always")(p, a)
+		}
+	}},
+	{key: kappPrefix + "versioned", read: unsupported("it gives an object no new name when it changes; remove it, and use " +
+		"planrun.dev/restart-on-change on the workloads that read the object, or planrun.dev/recreate: on-change on the object")},
 }
-
-func do(p *policyParser, action func(*policyParser)) { action(p) }
 
 func readChangeGroup(p *policyParser, a annotation) {
 	fields := strings.Fields(a.value)

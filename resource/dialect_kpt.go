@@ -6,10 +6,21 @@ import (
 	"strings"
 )
 
+var kpt = dialect{kptRules, []mark{
+	{"cli-utils.sigs.k8s.io/on-remove", map[string]Marks{"keep": kept}, kept},
+	{"client.lifecycle.config.k8s.io/deletion", map[string]Marks{"detach": kept}, kept},
+}}
+
 var kptRules = []rule{
 	{key: "config.kubernetes.io/depends-on", read: readDependsOn},
 	{key: "config.kubernetes.io/local-config", read: func(p *policyParser, a annotation) {
 		p.ignored = p.ignored || a.value != "false"
+	}},
+	{key: "client.lifecycle.config.k8s.io/mutation", read: choice(map[string]bool{"ignore": true}, func(p *policyParser, on bool) { p.CreateOnly = on })},
+	{key: "config.kubernetes.io/apply-time-mutation", read: func(p *policyParser, a annotation) {
+		if substitutions := strings.TrimSpace(a.value); substitutions != "" && substitutions != "[]" {
+			unsupported("it copies no value from another object; write the value into the manifest and remove the annotation")(p, a)
+		}
 	}},
 }
 

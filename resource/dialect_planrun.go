@@ -15,6 +15,12 @@ var ownMoments = moments(map[string]moment{
 	string(OnFailure): {events: []Event{OnFailure}},
 })
 
+var planrun = dialect{ownRules, []mark{{ownPrefix + "keep", keepValues, kept}}}
+
+var keepValues = map[string]Marks{
+	"true": kept, "always": kept, "on-prune": {Keep: Keep{OnPrune: true}}, "on-uninstall": {Keep: Keep{OnUninstall: true}}, "false": {},
+}
+
 var ownRules = slices.Concat([]rule{
 	{key: ownPrefix + "after", read: readAfter(false, false)},
 	{key: ownPrefix + "after-present", read: readAfter(true, false)},
@@ -41,10 +47,8 @@ var ownRules = slices.Concat([]rule{
 			p.cleanup = cleanups(nil, list)
 		}
 	}},
-	// KeepOf reads the value; here it is only checked.
-	{key: ownPrefix + "keep", read: func(p *policyParser, a annotation) {
-		listOf(p, a, map[string]struct{}{"true": {}, "always": {}, "on-prune": {}, "on-uninstall": {}, "false": {}})
-	}},
+	// readMarks reads the value; here it is only checked.
+	{key: ownPrefix + "keep", read: func(p *policyParser, a annotation) { listOf(p, a, keepValues) }},
 	{key: ownPrefix + "recreate", read: choice(map[string]Recreate{
 		"never": "", "if-immutable": RecreateIfImmutable, "on-change": RecreateOnChange, "always": RecreateAlways,
 	}, func(p *policyParser, when Recreate) {
@@ -52,6 +56,7 @@ var ownRules = slices.Concat([]rule{
 		p.recreateFinal = true
 	})},
 	{key: ownPrefix + "create-only", read: flag(func(p *policyParser, on bool) { p.CreateOnly = on })},
+	{key: ownPrefix + "restart-on-change", read: flag(func(p *policyParser, on bool) { p.RestartOnChange = on })},
 	{key: ownPrefix + "propagation", read: readPropagation},
 	{key: ownPrefix + "ignore-paths", read: func(p *policyParser, a annotation) { p.IgnorePaths, _ = p.paths(a) }},
 

@@ -16,6 +16,11 @@ var werfMoments = moments(map[string]moment{
 	"test": {}, "test-success": {},
 })
 
+var werf = dialect{werfRules, []mark{
+	{werfPrefix + "resource-policy", map[string]Marks{"keep": kept, "skip-delete": kept, "skip-create": {}, "skip-update": {}, "skip-recreate": {}}, kept},
+	{werfPrefix + "ownership", map[string]Marks{"anyone": {Keep: kept.Keep, Shared: true}, "release": {}}, kept},
+}}
+
 var werfRules = slices.Concat([]rule{
 	{key: werfPrefix + "deploy-on", read: func(p *policyParser, a annotation) {
 		p.readMoments(a, werfMoments)
@@ -46,7 +51,7 @@ var werfRules = slices.Concat([]rule{
 	{key: werfPrefix + "delete-policy", read: readWerfDeletePolicy},
 	{key: werfPrefix + "delete-propagation", read: readPropagation},
 	{key: werfPrefix + "resource-policy", read: func(p *policyParser, a annotation) {
-		for _, word := range keepWords(a.value) {
+		for _, word := range markWords(a.value) {
 			switch word {
 			case "skip-update":
 				p.CreateOnly = true
@@ -58,6 +63,7 @@ var werfRules = slices.Concat([]rule{
 			}
 		}
 	}},
+	{key: werfPrefix + "replicas-on-creation", read: count(func(p *policyParser, n int) { p.ReplicasOnCreation = &n })},
 	{key: werfPrefix + "track-termination-mode", cosmetic: true, read: choice(
 		map[string]bool{"WaitUntilResourceReady": false, "NonBlocking": true},
 		func(p *policyParser, on bool) { p.Tracking.NonBlocking = on })},
@@ -72,6 +78,7 @@ var werfRules = slices.Concat([]rule{
 
 func (p *policyParser) werfDependency(a annotation, states map[string]bool) (Dependency, bool) {
 	d := p.dependency(a, Selector{})
+	d.ReleaseWide = true
 	var state, version, external string
 	fields := map[string]*string{
 		"state": &state, "external": &external, "version": &version,
@@ -111,7 +118,7 @@ func readWerfExternal(p *policyParser, a annotation) {
 	}
 	target.Namespace = strings.TrimSpace(p.annotations[a.variable+werfExternal+"namespace"])
 	d := p.dependency(a, target)
-	d.External = true
+	d.External, d.ReleaseWide = true, true
 	p.After = append(p.After, d)
 }
 

@@ -99,6 +99,26 @@ func FromObjects(objects ...runtime.Object) (Set, error) {
 	return l.result()
 }
 
+// Rendering is the output of one template of a chart.
+type Rendering struct {
+	// Source names the template, such as "shop/templates/db.yaml".
+	Source string
+	// Text holds any number of YAML documents.
+	Text string
+}
+
+// ReadRendered is [Load] for the output of a chart's templates. What Helm
+// accepts is at most a warning: a key given twice takes its last value, a bad
+// value of another tool's annotation is ignored, and a hook with an unknown
+// event is not applied. A template without output is nothing unusual.
+func ReadRendered(renderings []Rendering) (Set, error) {
+	l := newLoader(rendered)
+	for _, r := range renderings {
+		l.addText(r.Source, []byte(r.Text), true)
+	}
+	return l.result()
+}
+
 // ReadStored reads the manifest of a release record, leniently, because history
 // must never block a deploy: bad annotations are ignored, except that they err
 // towards keeping, a repeated key takes its last value, and whatever parses is

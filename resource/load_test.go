@@ -300,6 +300,26 @@ func TestReadStoredIsLenient(t *testing.T) {
 	}
 }
 
+func TestReadRenderedAcceptsWhatHelmDoes(t *testing.T) {
+	for text, want := range map[string]string{
+		yamlB + "data:\n  k: a\n  k: b\n":                                          "",
+		annotated("ConfigMap", "helm.sh/hook=pre-install | helm.sh/hook-weight=x"): "hooks:[pre-install],serial:true,cleanup:{beforeCreation:true}",
+		annotated("ConfigMap", "helm.sh/hook=pre-install,later"):                   "skip:true",
+		annotated("ConfigMap", "argo/sync-wave=first"):                             "",
+		annotated("ConfigMap", "kapp/versioned="):                                  "",
+	} {
+		set, err := resource.ReadRendered([]resource.Rendering{{Source: "c/templates/none.yaml"}, {Source: "c/templates/a.yaml", Text: text}})
+		if err != nil || len(set.Warnings) != 1 || len(set.Resources) != 1 {
+			t.Errorf("%q: got %+v, %v", text, set, err)
+		} else if r := set.Resources[0]; brief(r.Policy) != want || r.Source.String() != "c/templates/a.yaml" || set.Warnings[0].Source != r.Source {
+			t.Errorf("%q: got %s from %s", text, brief(r.Policy), r.Source)
+		}
+	}
+	if _, err := resource.ReadRendered([]resource.Rendering{{Source: "a", Text: annotated("ConfigMap", "own/kep=true")}}); err == nil {
+		t.Error("a mistyped annotation of planrun's own was accepted")
+	}
+}
+
 func TestFromObjects(t *testing.T) {
 	typed := &corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "b"}}
 	loose := &unstructured.Unstructured{Object: map[string]any{

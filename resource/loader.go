@@ -98,7 +98,7 @@ func (l *loader) addText(name string, data []byte, generated bool) {
 	}
 	for _, chunk := range chunks {
 		p := piece{chunk: chunk, file: name, noLines: generated}
-		if generated && chunk.Origin() != "" {
+		if generated && l.mode != rendered && chunk.Origin() != "" {
 			p.file = filepath.Join(filepath.Dir(name), chunk.Origin())
 		}
 		l.batch = append(l.batch, p)
@@ -141,7 +141,11 @@ func (l *loader) parse(p piece, found *findings) {
 	}
 	found.problems = report(found.problems, result.Errors)
 	found.Warnings = report(found.Warnings, result.Warnings)
-	if l.mode != stored {
+	switch l.mode {
+	case stored:
+	case rendered:
+		found.Warnings = report(found.Warnings, result.Repeats)
+	default:
 		found.problems = report(found.problems, result.Repeats)
 	}
 	reader := objectReader{findings: found, mode: l.mode, file: p.file, noLines: p.noLines, braces: p.chunk.Contains("{{"), count: &l.objects}
@@ -149,11 +153,12 @@ func (l *loader) parse(p piece, found *findings) {
 		reader.read(document.Value, document.Place)
 	}
 	// Checks run over maps, in no order.
-	byLine := func(a, b Problem) int {
-		return cmp.Or(cmp.Compare(a.Source.Line, b.Source.Line), cmp.Compare(a.Message, b.Message))
-	}
 	slices.SortStableFunc(found.problems[problems:], byLine)
 	slices.SortStableFunc(found.Warnings[warnings:], byLine)
+}
+
+func byLine(a, b Problem) int {
+	return cmp.Or(cmp.Compare(a.Source.Line, b.Source.Line), cmp.Compare(a.Message, b.Message))
 }
 
 // note returns findings for what is found outside any document, in their place in the order.

@@ -18,11 +18,16 @@ type mode int
 const (
 	// forDeploy refuses whatever is doubtful.
 	forDeploy mode = iota
+	// rendered is forDeploy for a chart's output: what Helm accepts is at most a warning.
+	rendered
 	// asGiven is for objects that are judged, not written.
 	asGiven
 	// stored takes whatever still has an identity.
 	stored
 )
+
+// deploys reports whether the input is to be written to a cluster.
+func (m mode) deploys() bool { return m == forDeploy || m == rendered }
 
 // findings collects what a part of the input holds.
 type findings struct {
@@ -41,6 +46,8 @@ type objectReader struct {
 	place   yamldoc.Place
 	content map[string]any
 	id      ID
+	// added has the places of the annotations that a policy file gave the object.
+	added map[string]Source
 	// fields remembers the places looked up so far, by path.
 	fields map[string]map[string]yamldoc.Place
 }
@@ -126,7 +133,7 @@ func (o *objectReader) readObject() {
 	named := o.readName()
 	labels, annotations := o.stringMap("labels"), o.stringMap("annotations")
 	policy := o.policy(labels, annotations)
-	if o.mode == forDeploy {
+	if o.mode.deploys() {
 		o.checkContent(policy)
 	}
 	if !typed || !named {
@@ -170,7 +177,7 @@ func (o *objectReader) fail(at Source, format string, args ...any) {
 
 // flaw reports what stops a deploy, but not the reading of an object that exists already.
 func (o *objectReader) flaw(at Source, format string, args ...any) {
-	if o.mode == forDeploy {
+	if o.mode.deploys() {
 		o.fail(at, format, args...)
 	} else {
 		o.warn(at, format, args...)

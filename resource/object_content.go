@@ -26,7 +26,7 @@ func (o *objectReader) checkContent(policy Policy) {
 		o.fail(o.source("kind"), "kind %q must be spelt %q", o.id.Kind, kind)
 	}
 	_, builtIn := kinds.Namespaced(o.id.GroupKind())
-	if builtIn && o.braces && o.id.Kind != "CustomResourceDefinition" && holdsHelmAction(o.content) {
+	if builtIn && o.mode == forDeploy && o.braces && !o.id.IsCRD() && holdsHelmAction(o.content) {
 		o.warn(o.source(), "a value holds {{ .Values }} or the like and is applied as written; if this is a chart's template, render it first")
 	}
 	switch {

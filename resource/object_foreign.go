@@ -13,7 +13,7 @@ const wayOut = "move it out of the directory, or name the manifest files one by 
 // foreignCause recognises a mapping that is not a manifest, and says what it is.
 func (o *objectReader) foreignCause() string {
 	apiVersion, kind := textAt(o.content, "apiVersion"), textAt(o.content, "kind")
-	if sops := mapAt(o.content, "sops"); sops["mac"] != nil && o.mode == forDeploy && kind != "SopsSecret" {
+	if sops := mapAt(o.content, "sops"); sops["mac"] != nil && o.mode.deploys() && kind != "SopsSecret" {
 		return "this file is encrypted with SOPS; decrypt it first, as in: sops decrypt FILE | planrun apply - -r NAME"
 	}
 	switch {

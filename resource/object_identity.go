@@ -159,7 +159,7 @@ func (o *objectReader) stringMap(key string) map[string]string {
 			fields[name] = text
 		}
 		// A value that has been refused is not judged a second time.
-		if ok || value == nil || o.mode != forDeploy {
+		if ok || value == nil || !o.mode.deploys() {
 			texts[name] = text
 		}
 	}

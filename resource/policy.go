@@ -41,6 +41,18 @@ type Policy struct {
 	Recreate Recreate `json:"recreate,omitempty"`
 	// CreateOnly leaves an existing object as it is.
 	CreateOnly bool `json:"createOnly,omitempty"`
+	// UpdateOnly leaves a missing object missing.
+	UpdateOnly bool `json:"updateOnly,omitempty"`
+	// KeepDrift spares changes made in the cluster while the manifest stays the same.
+	KeepDrift bool `json:"keepDrift,omitempty"`
+	// Shared lets the release write an object that belongs to no release, or that
+	// is itself shared, without adopting it. Keep.Always is set too.
+	Shared bool `json:"shared,omitempty"`
+	// ReplicasOnCreation is the replica count with which the object is created.
+	// Once it exists, its count is left as it is.
+	ReplicasOnCreation *int `json:"replicasOnCreation,omitempty"`
+	// RestartOnChange rolls a workload when a ConfigMap or Secret of the release that it uses changes.
+	RestartOnChange bool `json:"restartOnChange,omitempty"`
 	// Propagation is how a delete treats dependants; empty means in the background.
 	Propagation metav1.DeletionPropagation `json:"propagation,omitempty"`
 	// IgnorePaths are fields that keep their live value once the object exists.
@@ -51,6 +63,10 @@ type Policy struct {
 
 	Tracking Tracking `json:"tracking,omitzero"`
 }
+
+// Hidden says which values no output may show, beside those of a Secret: all of
+// the object's, or those at some paths.
+func (p Policy) Hidden() (all bool, paths []string) { return p.Sensitive, p.SensitivePaths }
 
 // Action is what a run does to a release.
 type Action string
@@ -88,12 +104,16 @@ type Dependency struct {
 	Present bool `json:"present,omitempty"`
 	// External marks a target outside the release; it has a kind and a name.
 	External bool `json:"external,omitempty"`
+	// ReleaseWide says that a Target without a namespace does not prefer the
+	// object's own: it matches in all of the release's namespaces or, if
+	// External, is in the release's namespace.
+	ReleaseWide bool `json:"releaseWide,omitempty"`
 	// Annotation and Source say where the dependency was declared.
 	Annotation string `json:"annotation"`
 	Source     Source `json:"source,omitzero"`
 }
 
-// GroupRule is a kapp change rule, such as "upsert after upserting GROUP".
+// GroupRule orders an object against a change group, as in "upsert after upserting GROUP".
 type GroupRule struct {
 	// Delete makes the rule about the object's deletion instead of its write.
 	Delete bool `json:"delete,omitempty"`
@@ -128,7 +148,9 @@ type Keep struct {
 // The zero value is never.
 type Recreate string
 
-// The moments to recreate.
+// The moments to recreate: when the server refuses an update of an immutable
+// field; in place of any update, which spares an unchanged object; and in every
+// new revision.
 const (
 	RecreateIfImmutable Recreate = "if-immutable"
 	RecreateOnChange    Recreate = "on-change"

@@ -45,9 +45,9 @@ var policies = []struct{ annotations, want string }{
 	{"argo/sync-options=Force=true,Replace=true", "recreate:always"},
 	{"werf.io/weight=1 | argo/sync-wave=2", "weight:1"},
 	{"own/weight=3 | werf.io/weight=1", "weight:3"},
-	{"werf.io/weight=1 | werf.io/deploy-dependency-db=state=present,kind=Job,name=db,group=batch,version=v1", "unweighted:true,after:[{target:{group:batch,kind:Job,name:db},present:true}]"},
-	{"werf.io/delete-dependency-a=state=absent,namespace=n,group=", "deleteAfter:[{target:{group:core,namespace:n}}]"},
-	{"db.external-dependency.werf.io/resource=statefulsets.v1.apps/db | db.external-dependency.werf.io/namespace=n | werf.io/weight=1", "weight:1,after:[{target:{group:apps,kind:statefulsets,namespace:n,name:db},external:true}]"},
+	{"werf.io/weight=1 | werf.io/deploy-dependency-db=state=present,kind=Job,name=db,group=batch,version=v1", "unweighted:true,after:[{target:{group:batch,kind:Job,name:db},present:true,releaseWide:true}]"},
+	{"werf.io/delete-dependency-a=state=absent,namespace=n,group=", "deleteAfter:[{target:{group:core,namespace:n},releaseWide:true}]"},
+	{"db.external-dependency.werf.io/resource=statefulsets.v1.apps/db | db.external-dependency.werf.io/namespace=n | werf.io/weight=1", "weight:1,after:[{target:{group:apps,kind:statefulsets,namespace:n,name:db},external:true,releaseWide:true}]"},
 	{"werf.io/deploy-on=pre-install,upgrade", "hooks:[pre-install],on:[upgrade]"},
 	{"werf.io/deploy-on=install | helm.sh/hook=pre-install", "on:[install]"},
 	{"werf.io/delete-policy=before-creation,failed | werf.io/delete-propagation=orphan", "cleanup:{failed:true},recreate:always,propagation:Orphan"},
@@ -63,7 +63,15 @@ var policies = []struct{ annotations, want string }{
 	{"kapp/exists= | kapp/disable-wait=", "awaitOnly:true,tracking:{disabled:true}"},
 	{"kapp/noop= | own/hook=sync", "skip:true"},
 	{"kapp/update-strategy=fallback-on-replace", "recreate:if-immutable"},
-	{"kapp/update-strategy=always-replace | flux/force=enabled", "recreate:always"},
+	{"kapp/update-strategy=always-replace | flux/force=enabled", "recreate:on-change"},
+	{"kapp/update-strategy=always-replace | kapp/nonce= | kapp/renew-duration=1h", "recreate:always"},
+	{"kapp/update-strategy=fallback-on-replace | kapp/nonce= | kapp/renew-duration=1h", "recreate:if-immutable"},
+	{"argo/sync-options=Force=true | argo/ignore-healthcheck=true", "recreate:if-immutable,tracking:{disabled:true}"},
+	{"flux/reconcile=disabled", "skip:true"},
+	{"flux/ssa=Ignore | own/hook=sync", "skip:true"},
+	{"helm.toolkit.fluxcd.io/driftDetection=disabled | client.lifecycle.config.k8s.io/mutation=ignore", "createOnly:true,keepDrift:true"},
+	{"config.kubernetes.io/apply-time-mutation=[]", ""},
+	{"werf.io/ownership=Anyone | werf.io/replicas-on-creation=0 | own/restart-on-change=true", "keep:{always:true},shared:true,replicasOnCreation:0,restartOnChange:true"},
 	{"kapp/update-strategy=skip", "createOnly:true"},
 	{"flux/force=Enabled | flux/ssa=IfNotPresent", "recreate:if-immutable,createOnly:true"},
 	{"config.kubernetes.io/depends-on=/namespaces/n/Secret/s, rbac.authorization.k8s.io/ClusterRole/r", "after:[{target:{group:core,kind:Secret,namespace:n,name:s}},{target:{group:rbac.authorization.k8s.io,kind:ClusterRole,name:r}}]"},
@@ -147,7 +155,11 @@ func TestBadAnnotations(t *testing.T) {
 		"config.kubernetes.io/depends-on=db":             "GROUP/KIND/NAME",
 		"werf.io/deploy-dependency-a=name=b":             "no state=",
 		"werf.io/deploy-dependency-a=state=ready,naem=b": `did you mean "name"`,
-		"werf.io/resource-policy=skip-create":            "not supported",
+		"kapp/versioned=":                                "cannot follow",
+		"kapp/renew-duration=1h | kapp/update-strategy=always-replace": "cannot follow",
+		"config.kubernetes.io/apply-time-mutation=- a":                 "cannot follow",
+		"werf.io/replicas-on-creation=many":                            "whole number",
+		"werf.io/resource-policy=skip-create":                          "not supported",
 	} {
 		_, err := read(annotated("ConfigMap", "a=b | "+annotation))
 		if err == nil || !strings.HasPrefix(err.Error(), "f.yaml:7: ConfigMap a: annotation ") || !strings.Contains(err.Error(), want) {
@@ -188,11 +200,42 @@ func TestKeepOf(t *testing.T) {
 		if got := resource.KeepOf(nil, marks); got != (resource.Keep{Always: want}) {
 			t.Errorf("%s: got %+v", pair, got)
 		}
-		if got := resource.KeepOf(marks, nil); got.Always != (want && key == flux) {
+		if got := resource.KeepOf(marks, nil); got.Always != want {
 			t.Errorf("%s as a label: got %+v", pair, got)
 		}
 	}
 	if !resource.KeepOf(nil, map[string]string{"helm.sh/resource-policy": "Keep", "planrun.dev/keep-added": "true"}).Always {
 		t.Error("a mark that someone edited is theirs, and keeps")
+	}
+}
+
+func TestFluxReadsLabels(t *testing.T) {
+	for label, want := range map[string]string{
+		"ssa: IfNotPresent": "createOnly:true", "ssa: ignore": "skip:true", "reconcile: disabled": "skip:true",
+		"force: enabled": "recreate:if-immutable", "prune: disabled": "keep:{always:true}", "reconcile: enabled": "",
+	} {
+		if got := brief(mustRead(t, yamlB+"  labels: {kustomize.toolkit.fluxcd.io/"+label+"}")[0].Policy); got != want {
+			t.Errorf("%s: got %s, want %s", label, got, want)
+		}
+	}
+	if _, err := read(yamlB + "  labels:\n    kustomize.toolkit.fluxcd.io/ssa: IfAbsent"); err == nil || !strings.HasPrefix(err.Error(), "f.yaml:6: ConfigMap b: label ") {
+		t.Errorf("a bad value gave %v", err)
+	}
+}
+
+func TestLiveMarks(t *testing.T) {
+	always := resource.Keep{Always: true}
+	for pair, want := range map[string]resource.Marks{
+		"helm.sh/hook=pre-install":                       {Hook: true},
+		"werf.io/ownership= Anyone":                      {Keep: always, Shared: true},
+		"kustomize.toolkit.fluxcd.io/reconcile=disabled": {Keep: always, Frozen: true},
+		"kustomize.toolkit.fluxcd.io/ssa=Ignore":         {Keep: always, Frozen: true},
+		"kustomize.toolkit.fluxcd.io/ssa=Merge":          {},
+		"helm.toolkit.fluxcd.io/driftDetection=disabled": {KeepDrift: true},
+	} {
+		key, value, _ := strings.Cut(pair, "=")
+		if got := (resource.Live{Annotations: map[string]string{key: value}}).Marks(); got != want {
+			t.Errorf("%s: got %+v, want %+v", pair, got, want)
+		}
 	}
 }

@@ -71,13 +71,10 @@ func namespaced(gk schema.GroupKind, known, declared Scopes) bool {
 func declaredScopes(resources []Resource) Scopes {
 	scopes := Scopes{}
 	for i := range resources {
-		r := &resources[i]
-		if r.ID.Kind != "CustomResourceDefinition" || r.ID.Group != "apiextensions.k8s.io" || r.Object == nil {
-			continue
+		if resources[i].ID.IsCRD() {
+			crd, _ := ParseCRD(resources[i].Object)
+			scopes[crd.GroupKind] = crd.Namespaced
 		}
-		spec := mapAt(r.Object.Object, "spec")
-		gk := schema.GroupKind{Group: textAt(spec, "group"), Kind: textAt(mapAt(spec, "names"), "kind")}
-		scopes[gk] = textAt(spec, "scope") != "Cluster"
 	}
 	return scopes
 }

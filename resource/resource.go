@@ -38,6 +38,11 @@ func (r Resource) Digest() string {
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 
+// Hidden gives the object together with its policy's [Policy.Hidden].
+func (r Resource) Hidden() (object *unstructured.Unstructured, all bool, paths []string) {
+	return r.Object, r.Policy.Sensitive, r.Policy.SensitivePaths
+}
+
 // Source is a place in the input. Line is 0 when it is not known.
 type Source struct {
 	File string `json:"file,omitempty"`

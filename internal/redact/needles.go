@@ -9,8 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
-
-	"github.com/planrun/planrun/resource"
 )
 
 // minBare is the length from which a value is hidden without quotes around it.
@@ -19,26 +17,26 @@ const minBare = 4
 // needles is the set of all spellings of secret values. Each has two bytes or more.
 type needles map[string]struct{}
 
-func (n needles) addResource(r *resource.Resource) {
-	if !hasSecrets(r.Object, r.Policy) {
+func (n needles) addSubject(s subject) {
+	if !s.hasSecrets() {
 		return
 	}
-	n.addObject(r.Object, r.Policy)
+	n.addObject(s)
 	// A manifest exported from a cluster may carry older values in a copy of itself.
-	for key, value := range annotationsOf(r.Object.Object) {
+	for key, value := range annotationsOf(s.object.Object) {
 		var older map[string]any
 		if text, ok := value.(string); ok && isCopy(key) && kubejson.Unmarshal([]byte(text), &older) == nil && older != nil {
-			older["apiVersion"], older["kind"] = r.Object.GetAPIVersion(), r.Object.GetKind()
-			n.addObject(&unstructured.Unstructured{Object: older}, r.Policy)
+			older["apiVersion"], older["kind"] = s.object.GetAPIVersion(), s.object.GetKind()
+			n.addObject(subject{&unstructured.Unstructured{Object: older}, s.all, s.paths})
 		}
 	}
 }
 
-func (n needles) addObject(obj *unstructured.Unstructured, policy resource.Policy) {
-	marked := cloneObject(obj.Object)
-	markSecrets(marked, obj, policy)
+func (n needles) addObject(s subject) {
+	marked := cloneObject(s.object.Object)
+	s.markSecrets(marked)
 	for key, field := range marked {
-		encoded := (key == "data" && isSecret(obj)) || key == "binaryData"
+		encoded := (key == "data" && isSecret(s.object)) || key == "binaryData"
 		mapLeaves(field, func(leaf any) any {
 			if s, ok := leaf.(secret); ok {
 				n.addValue(s.value, encoded)

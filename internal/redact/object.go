@@ -7,16 +7,27 @@ import (
 
 	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/marks"
-	"github.com/planrun/planrun/resource"
 )
 
 // Placeholder stands for a hidden value. It says nothing of it, not even its length.
 const Placeholder = "(hidden)"
 
+// Policy says which of an object's values are sensitive: all, or those at some paths.
+type Policy interface {
+	Hidden() (all bool, paths []string)
+}
+
+// subject is an object and what its policy hides.
+type subject struct {
+	object *unstructured.Unstructured
+	all    bool
+	paths  []string
+}
+
 // Object returns a copy that is fit to show. The values of a Secret, and those
 // that policy calls sensitive, are replaced and their keys stay. Managed fields
 // and other tools' copies of the object are left out.
-func Object(obj *unstructured.Unstructured, policy resource.Policy) *unstructured.Unstructured {
+func Object(obj *unstructured.Unstructured, policy Policy) *unstructured.Unstructured {
 	if obj == nil {
 		return nil
 	}
@@ -27,20 +38,20 @@ func Object(obj *unstructured.Unstructured, policy resource.Policy) *unstructure
 // Mask copies versions of one object as [Object] does, with hide(value) in place
 // of each hidden value. What is secret in one version is hidden in the
 // annotations of all. A nil version gives a nil map.
-func Mask(policy resource.Policy, hide func(value any) any, versions ...*unstructured.Unstructured) []map[string]any {
-	var resources []resource.Resource
+func Mask(policy Policy, hide func(value any) any, versions ...*unstructured.Unstructured) []map[string]any {
+	all, paths := policy.Hidden()
+	scrubber := &Scrubber{}
 	for _, obj := range versions {
-		resources = append(resources, resource.Resource{Object: obj, Policy: policy})
+		scrubber.subjects = append(scrubber.subjects, subject{obj, all, paths})
 	}
-	scrubber := NewScrubber(resources)
 	masked := make([]map[string]any, len(versions))
 	for i, obj := range versions {
 		if obj == nil {
 			continue
 		}
 		shown := cloneObject(obj.Object)
-		if hasSecrets(obj, policy) {
-			markSecrets(shown, obj, policy)
+		if s := scrubber.subjects[i]; s.hasSecrets() {
+			s.markSecrets(shown)
 			markAnnotations(shown, scrubber)
 		}
 		dropCopies(shown)
@@ -71,14 +82,14 @@ func isSecret(obj *unstructured.Unstructured) bool {
 	return obj.GetKind() == "Secret" && !strings.Contains(strings.TrimPrefix(obj.GetAPIVersion(), "core/"), "/")
 }
 
-func hasSecrets(obj *unstructured.Unstructured, policy resource.Policy) bool {
-	return obj != nil && (policy.Sensitive || len(policy.SensitivePaths) > 0 || isSecret(obj))
+func (s subject) hasSecrets() bool {
+	return s.object != nil && (s.all || len(s.paths) > 0 || isSecret(s.object))
 }
 
-// markSecrets wraps the secret values in shown, which is a clone of obj.
-func markSecrets(shown map[string]any, obj *unstructured.Unstructured, policy resource.Policy) {
-	everything := policy.Sensitive
-	for _, text := range policy.SensitivePaths {
+// markSecrets wraps the secret values in shown, which is a clone of the object.
+func (s subject) markSecrets(shown map[string]any) {
+	obj, everything := s.object, s.all
+	for _, text := range s.paths {
 		path, err := fieldpath.Parse(text)
 		if err != nil {
 			everything = true // it meant to hide something

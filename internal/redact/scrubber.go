@@ -6,29 +6,44 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/planrun/planrun/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Scrubber hides the secret values of a set of resources wherever they appear in
 // text. It is safe for concurrent use, and a nil one hides nothing.
 type Scrubber struct {
-	resources []resource.Resource
-	once      sync.Once
+	subjects []subject
+	once     sync.Once
 	// needles are sorted, so that a look-up costs the logarithm of their number.
 	needles []string
 	// starts has a bit for each pair of bytes that begins a needle.
 	starts []uint64
 }
 
-// NewScrubber does no work until the first call of Scrub.
-func NewScrubber(resources []resource.Resource) *Scrubber { return &Scrubber{resources: resources} }
+// Resource is an object, which may be nil, with what its [Policy] hides.
+type Resource interface {
+	Hidden() (object *unstructured.Unstructured, all bool, paths []string)
+}
 
-// With returns a scrubber that knows these resources too.
-func (s *Scrubber) With(resources []resource.Resource) *Scrubber {
-	if s == nil {
-		return NewScrubber(resources)
+// NewScrubber keeps those of the resources that hold secrets. Their values are
+// not indexed until the first call of Scrub.
+func NewScrubber[R Resource](resources []R) *Scrubber {
+	s := &Scrubber{}
+	for i := range resources {
+		var next subject
+		if next.object, next.all, next.paths = resources[i].Hidden(); next.hasSecrets() {
+			s.subjects = append(s.subjects, next)
+		}
 	}
-	return NewScrubber(slices.Concat(s.resources, resources))
+	return s
+}
+
+// With returns a scrubber that also hides what other does.
+func (s *Scrubber) With(other *Scrubber) *Scrubber {
+	if s == nil {
+		return other
+	}
+	return &Scrubber{subjects: slices.Concat(s.subjects, other.subjects)}
 }
 
 // Scrub replaces with [Placeholder] the values of Secrets and sensitive paths:
@@ -67,8 +82,8 @@ func (s *Scrubber) Scrub(text string) string {
 
 func (s *Scrubber) index() {
 	found := needles{}
-	for i := range s.resources {
-		found.addResource(&s.resources[i])
+	for _, subject := range s.subjects {
+		found.addSubject(subject)
 	}
 	if len(found) == 0 {
 		return
