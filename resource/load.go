@@ -99,8 +99,8 @@ func FromObjects(objects ...runtime.Object) (Set, error) {
 	return l.result()
 }
 
-// Rendering is the output of one template of a chart.
-type Rendering struct {
+// TemplateOutput is the output of one template of a chart.
+type TemplateOutput struct {
 	// Source names the template, such as "shop/templates/db.yaml".
 	Source string
 	// Text holds any number of YAML documents.
@@ -111,9 +111,9 @@ type Rendering struct {
 // accepts is at most a warning: a key given twice takes its last value, a bad
 // value of another tool's annotation is ignored, and a hook with an unknown
 // event is not applied. A template without output is nothing unusual.
-func ReadRendered(renderings []Rendering) (Set, error) {
+func ReadRendered(outputs []TemplateOutput) (Set, error) {
 	l := newLoader(rendered)
-	for _, r := range renderings {
+	for _, r := range outputs {
 		l.addText(r.Source, []byte(r.Text), true)
 	}
 	return l.result()

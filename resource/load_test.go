@@ -308,14 +308,14 @@ func TestReadRenderedAcceptsWhatHelmDoes(t *testing.T) {
 		annotated("ConfigMap", "argo/sync-wave=first"):                             "",
 		annotated("ConfigMap", "kapp/versioned="):                                  "",
 	} {
-		set, err := resource.ReadRendered([]resource.Rendering{{Source: "c/templates/none.yaml"}, {Source: "c/templates/a.yaml", Text: text}})
+		set, err := resource.ReadRendered([]resource.TemplateOutput{{Source: "c/templates/none.yaml"}, {Source: "c/templates/a.yaml", Text: text}})
 		if err != nil || len(set.Warnings) != 1 || len(set.Resources) != 1 {
 			t.Errorf("%q: got %+v, %v", text, set, err)
 		} else if r := set.Resources[0]; brief(r.Policy) != want || r.Source.String() != "c/templates/a.yaml" || set.Warnings[0].Source != r.Source {
 			t.Errorf("%q: got %s from %s", text, brief(r.Policy), r.Source)
 		}
 	}
-	if _, err := resource.ReadRendered([]resource.Rendering{{Source: "a", Text: annotated("ConfigMap", "own/kep=true")}}); err == nil {
+	if _, err := resource.ReadRendered([]resource.TemplateOutput{{Source: "a", Text: annotated("ConfigMap", "own/kep=true")}}); err == nil {
 		t.Error("a mistyped annotation of planrun's own was accepted")
 	}
 }
