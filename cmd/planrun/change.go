@@ -66,7 +66,7 @@ func (a *app) change(cmd *cobra.Command, c change) error {
 // ask returns nil only for a yes, or a plan that writes nothing.
 func (a *app) ask(p *plan.Plan, answers *os.File) error {
 	// Whoever answers must see the plan, and -o json keeps stdout for events.
-	out := a.stdout
+	var out outputFile = a.stdout
 	if a.output == render.JSON || !isTerminal(a.stdout) && isTerminal(a.stderr) {
 		out = a.stderr
 	}

@@ -69,6 +69,15 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 	if streams(cmd) && a.output == render.JSON && (!a.dryRun || err != nil) {
 		_ = text.WriteJSON(a.stdout, newResultLine(a.result, err, code), "")
 	}
+	if lost := a.stdout.failure(); lost != nil && !errors.Is(err, errOutput) {
+		if code == exitDone && a.result != nil {
+			lost = fmt.Errorf("the run succeeded, but: %w", lost)
+		}
+		a.say(errorText(lost))
+		if code == exitDone || code == exitChanges {
+			code = exitFailed
+		}
+	}
 	return code
 }
 

@@ -30,12 +30,16 @@ type onSignal struct {
 	Abandoned func()
 }
 
-// watchSignals handles signals for the rest of the process's life.
+// watchSignals handles SIGINT, SIGTERM and SIGHUP for the rest of the process's life.
 func watchSignals(parent context.Context, exit func()) (context.Context, *signalHandler) {
 	ctx, cancel := context.WithCancel(parent)
 	h := &signalHandler{exit: exit, cancel: cancel}
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// Under nohup SIGHUP is ignored, and the run is meant to outlive its terminal.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go h.handle(signals)
 	return ctx, h
 }
@@ -62,8 +66,9 @@ func (h *signalHandler) handle(signals <-chan os.Signal) {
 	first := time.Now()
 	briefly(run.Stopping, repeatWindow/2)
 	h.cancel()
-	for range signals {
-		if time.Since(first) > repeatWindow {
+	for s := range signals {
+		// A terminal that closes sends SIGHUP twice, from the kernel and from the shell.
+		if s != syscall.SIGHUP && time.Since(first) > repeatWindow {
 			break
 		}
 	}

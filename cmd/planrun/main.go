@@ -15,6 +15,6 @@ var version string
 func main() {
 	tuneGC()
 	ctx, signals := watchSignals(context.Background(), func() { os.Exit(exitInterrupted) })
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signals: signals}
+	a := &app{stdin: os.Stdin, stdout: &resultWriter{file: os.Stdout}, stderr: os.Stderr, signals: signals}
 	os.Exit(a.main(ctx, os.Args))
 }

@@ -78,7 +78,7 @@ func (a *app) planLive(cmd *cobra.Command, paths []string) (*plan.Plan, error) {
 	})
 }
 
-func (a *app) showPlan(out *os.File, p *plan.Plan, format render.Format) error {
+func (a *app) showPlan(out outputFile, p *plan.Plan, format render.Format) error {
 	a.showWarnings()
 	buffered := bufio.NewWriter(out)
 	if err := render.Changes(buffered, p, render.ChangesOptions{Format: cmp.Or(format, render.Text), Color: takesColor(out)}); err != nil {

@@ -23,8 +23,9 @@ import (
 
 // app is one invocation: its streams, its flags and what it has done so far.
 type app struct {
-	stdin, stdout, stderr *os.File
-	signals               *signalHandler
+	stdin, stderr *os.File
+	stdout        *resultWriter
+	signals       *signalHandler
 	// name is what the user typed: "planrun" or "kubectl planrun".
 	name   string
 	kube   *cliflag.Kubeconfig

@@ -68,7 +68,7 @@ func (a *app) run(cmd *cobra.Command, run runFunc) error {
 	}
 
 	if lines := summary(a.result, err); a.output != render.JSON && len(lines) > 0 {
-		_ = a.print(lines...) // a reader that has left does not undo the deploy
+		_ = a.print(lines...) // finish reports a failed write
 	}
 	saveErr := errors.Join(a.saveReport(), a.saveDiagnostics(err))
 	switch {

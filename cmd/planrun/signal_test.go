@@ -93,7 +93,7 @@ func wantStatus(t *testing.T, c *testbed.Cluster, namespace, want string) {
 }
 
 func TestFirstSignalCleansUp(t *testing.T) {
-	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()
 			c := testbed.Shared(t)
@@ -136,6 +136,6 @@ func TestDeployOutlivesItsPipe(t *testing.T) {
 	if err := p.output.Close(); err != nil {
 		t.Fatal(err)
 	}
-	p.exits(exitDone)
+	p.exits(exitFailed) // its result was lost
 	wantStatus(t, c, ns, "deployed")
 }

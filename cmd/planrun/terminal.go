@@ -10,14 +10,14 @@ import (
 	"github.com/planrun/planrun/render"
 )
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+func isTerminal(f outputFile) bool { return term.IsTerminal(int(f.Fd())) }
 
 // takesEscapes reports whether f is a terminal that can move its cursor.
-func takesEscapes(f *os.File) bool {
+func takesEscapes(f outputFile) bool {
 	return isTerminal(f) && os.Getenv("TERM") != "dumb" && enableEscapes(f)
 }
 
-func takesColor(f *os.File) bool { return os.Getenv("NO_COLOR") == "" && takesEscapes(f) }
+func takesColor(f outputFile) bool { return os.Getenv("NO_COLOR") == "" && takesEscapes(f) }
 
 // newView picks the way in which progress is shown.
 func (a *app) newView() *progress.View {

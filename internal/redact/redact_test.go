@@ -21,15 +21,21 @@ import (
 
 func TestText(t *testing.T) {
 	for in, want := range map[string]string{
-		"plain é 😀 <b>":                   "plain é 😀 <b>",
-		"a\r\nb\tc\rd\u2028e\n":           "a b c d e",
-		"\x1b[1;31mred\x1b[0m\x1b[2J":     "red",
-		"\x1b]0;title\aa\x1b]8;;u\x1b\\b": "ab",
-		"\x1b]never ends":                 `\x1b]never ends`,
-		"\x1bcreset \x1b":                 `reset \x1b`,
-		"bell\a nul\x00 \u009b31m":        `bell\x07 nul\x00 \u009b31m`,
-		"gpj.\u202eexe \u2066":            `gpj.\u202eexe \u2066`,
-		"bad \xff good \ufffd":            "bad \\xff good \ufffd",
+		"plain é 😀 <b>":                     "plain é 😀 <b>",
+		"a\r\nb\tc\rd\u2028e\n":             "a b c d e",
+		"\x1b[1;31mred\x1b[0m\x1b[2J":       "red",
+		"\x1b]0;title\aa\x1b]8;;u\x1b\\b":   "ab",
+		"\x1b]never ends":                   `\x1b]never ends`,
+		"\x1bcreset \x1b":                   `reset \x1b`,
+		"bell\a nul\x00 \u009b31m":          `bell\x07 nul\x00 \u009b31m`,
+		"gpj.\u202eexe \u2066":              `gpj.\u202eexe \u2066`,
+		"\u00a0 ::error::x":                 "\u00a0 \\::error::x",
+		":\x1b[0m:add-mask::x":              `\::add-mask::x`,
+		"a ##[error]b ##vso[task.complete]": `a ##\[error]b ##vso\[task.complete]`,
+		"#\x1b[m#teamcity[buildStatus]":     `##teamcity\[buildStatus]`,
+		"section_start:1:a\r\x1b[0Kb":       "section_start:1:a b",
+		"## std::move [x]":                  "## std::move [x]",
+		"bad \xff good \ufffd":              "bad \\xff good \ufffd",
 	} {
 		if got := redact.Text(in); got != want {
 			t.Errorf("%q: got %q, want %q", in, got, want)

@@ -1,9 +1,10 @@
 // Package redact makes text and objects fit to show: free of secret values, and
-// of anything that a terminal would take for a command.
+// of anything that a terminal or a CI system would take for a command.
 package redact
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -11,8 +12,25 @@ import (
 
 // Text returns s as one harmless line. Escape sequences are dropped, line breaks
 // and tabs become spaces, and other control characters, bidi overrides and
-// invalid UTF-8 are spelt out, as in \x07.
+// invalid UTF-8 are spelt out, as in \x07. A backslash breaks what a CI system
+// would read as a command, as in \::error:: and ##vso\[.
 func Text(s string) string {
+	s = printable(s)
+	if strings.Contains(s, "##") {
+		s = CIMarker.ReplaceAllString(s, `$1\[`)
+	}
+	// GitHub Actions reads a command from a line that starts with "::" after any indentation.
+	if rest := strings.TrimLeftFunc(s, unicode.IsSpace); strings.HasPrefix(rest, "::") {
+		s = s[:len(s)-len(rest)] + `\` + rest
+	}
+	return s
+}
+
+// CIMarker matches what GitHub Actions, Azure Pipelines and TeamCity take for the
+// start of a command anywhere in a line. GitLab's markers need an escape sequence.
+var CIMarker = regexp.MustCompile(`(?i)(##(?:vso|teamcity)?)\[`)
+
+func printable(s string) string {
 	if !strings.ContainsFunc(s, harmful) {
 		return s
 	}

@@ -7,11 +7,13 @@ import (
 	"io"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/planrun/planrun/internal/redact"
 )
 
 // WriteJSON writes value and a line break; indent "" gives a single line. The
-// data stay exact, and the characters that could act on a terminal, which
-// encoding/json leaves as they are, are escaped.
+// data stay exact, and the characters that could act on a terminal or start
+// a CI system's command, which encoding/json leaves as they are, are escaped.
 func WriteJSON[T any](w io.Writer, value T, indent string) error {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
@@ -23,6 +25,9 @@ func WriteJSON[T any](w io.Writer, value T, indent string) error {
 	data := buffer.Bytes()
 	if bytes.ContainsFunc(data, hidden) {
 		data = escape(data)
+	}
+	if bytes.Contains(data, []byte("##")) {
+		data = redact.CIMarker.ReplaceAll(data, []byte(`$1\u005b`))
 	}
 	_, err := w.Write(data)
 	return err

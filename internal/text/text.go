@@ -4,6 +4,7 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -15,11 +16,16 @@ import (
 	"github.com/planrun/planrun/internal/redact"
 )
 
-// Lines makes each line of s harmless, and keeps the line breaks.
+// buildkiteGroup matches a line that opens or expands a group in Buildkite's log.
+var buildkiteGroup = regexp.MustCompile(`^(---|\+\+\+|~~~|\^\^\^)\s`)
+
+// Lines makes each line of s harmless, even in a log's first column, and keeps the line breaks.
 func Lines(s string) []string {
 	lines := strings.Split(strings.TrimRight(s, "\n"), "\n")
 	for i, line := range lines {
-		lines[i] = redact.Text(line)
+		if lines[i] = redact.Text(line); buildkiteGroup.MatchString(lines[i]) {
+			lines[i] = `\` + lines[i]
+		}
 	}
 	return lines
 }
@@ -82,6 +88,27 @@ func head(s string, columns int) string {
 	return s
 }
 
+// CutReason is [Cut] for a reason of the form "what: detail: cause". It gives up
+// the details first, then the end of what, and keeps the cause to the last.
+func CutReason(s string, columns int) string {
+	breaks := clauseBreak.FindAllStringIndex(s, -1)
+	if Width(s) <= columns || breaks == nil {
+		return CutMiddle(s, columns)
+	}
+	what, cause := s[:breaks[0][0]], s[breaks[len(breaks)-1][0]:]
+	for _, at := range breaks[1:] {
+		if short := what + " …" + s[at[0]:]; Width(short) <= columns {
+			return short
+		}
+	}
+	if room := columns - Width(cause); room > 0 {
+		return Cut(s[:len(s)-len(cause)], room) + cause
+	}
+	return CutMiddle(cause[2:], columns)
+}
+
+var clauseBreak = regexp.MustCompile(`[:;] `)
+
 // Pad fills s with spaces to the given columns.
 func Pad(s string, columns int) string {
 	return s + strings.Repeat(" ", max(0, columns-Width(s)))
@@ -133,7 +160,7 @@ func Table(rows [][]string) []string {
 		for i, columns := range widths {
 			line.WriteString(Pad(cell(row[i]), columns+2))
 		}
-		lines[n] = strings.TrimRight(line.String()+redact.Text(row[last]), " ")
+		lines[n] = Lines(strings.TrimRight(line.String()+redact.Text(row[last]), " "))[0]
 	}
 	return lines
 }

@@ -65,6 +65,9 @@ func Connect(config *rest.Config, opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the connection to the cluster: %w", err)
 	}
+	if config.ExecProvider != nil {
+		httpClient = &http.Client{Transport: &loginGate{next: httpClient.Transport, turn: make(chan struct{}, 1)}}
+	}
 	restClient, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("set up the connection to the cluster: %w", err)

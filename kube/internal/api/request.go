@@ -174,6 +174,8 @@ func (c *Client) account(attempt context.Context, err error) error {
 		if apierrors.IsTooManyRequests(err) {
 			c.window.narrow()
 		}
+	case errors.Is(err, errLogin):
+		return errors.Unwrap(err) // without the URL that net/http adds
 	case errors.Is(context.Cause(attempt), errNoReply):
 		return &connectionError{host: c.Host(), cause: errNoReply}
 	case attempt.Err() != nil:

@@ -111,6 +111,10 @@ func (c *Client) Passing(err error, age time.Duration) bool {
 		// The server answers 500 to these too, and they are the manifest's fault.
 		return !containsAny(text, "failed to create typed", "request is too large", "larger than max", ".metadata.managedFields")
 	case http.StatusUnauthorized:
+		// client-go runs the credential plugin after each 401, so a first token that is refused is final.
+		if c.config.ExecProvider != nil && !c.reached.Load() {
+			return false
+		}
 		// The time for which it failed in other ways does not count.
 		if since := c.rejected.Load(); since == 0 {
 			age = 0

@@ -101,7 +101,7 @@ func (l *live) frame(now time.Time, columns, rows int) []string {
 	for _, b := range blocked[:shownBlocked] {
 		shown = append(shown, row{mark: "·", name: l.name(b.step), detail: "waits for " + l.name(b.by), markInk: text.Dim, textInk: text.Dim})
 	}
-	frame = append(frame, l.layOut(shown, columns)...)
+	frame = append(frame, l.layOut(shown, columns, room-len(shown))...)
 	if more := leftOut(len(active)-shownActive, len(blocked)-shownBlocked); more != "" {
 		frame = append(frame, l.style.Paint(text.Dim, text.Cut("  "+more, columns)))
 	}
@@ -124,16 +124,23 @@ func (l *live) activeRow(s *step, now time.Time) row {
 	return r
 }
 
-func (l *live) layOut(rows []row, columns int) []string {
+// layOut gives a reason that does not fit beside its name a line of its own, while spare lines last.
+func (l *live) layOut(rows []row, columns, spare int) (lines []string) {
 	names, ages := 0, 3
 	for _, r := range rows {
 		names, ages = max(names, text.Width(r.name)), max(ages, len(r.age))
 	}
 	names = min(names, columns*2/5)
-	lines := make([]string, len(rows))
-	for i, r := range rows {
-		rest := fmt.Sprintf("%s %*s  %s", text.Pad(text.CutMiddle(r.name, names), names), ages, r.age, r.detail)
-		lines[i] = l.style.Paint(r.markInk, r.mark) + " " + l.style.Paint(r.textInk, text.Cut(rest, columns-2))
+	for _, r := range rows {
+		mark := l.style.Paint(r.markInk, r.mark) + " "
+		lead := text.Cut(fmt.Sprintf("%s %*s  ", text.Pad(text.CutMiddle(r.name, names), names), ages, r.age), columns-2)
+		room := columns - 2 - text.Width(lead)
+		if r.age != "" && text.Width(r.detail) > room && spare > 0 {
+			spare--
+			lines = append(lines, mark+strings.TrimRight(lead, " "), "    "+text.CutReason(r.detail, columns-4))
+			continue
+		}
+		lines = append(lines, mark+l.style.Paint(r.textInk, lead+text.CutReason(r.detail, room)))
 	}
 	return lines
 }
