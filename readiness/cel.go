@@ -1,21 +1,24 @@
 package readiness
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/resource"
 )
-
-// costLimit is the one that the API server puts on a validation rule.
-const costLimit = 1_000_000
 
 // environment is built on first use, so that a run without expressions does not pay for it.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -23,7 +26,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("self", object), cel.Variable("metadata", object),
 		cel.Variable("spec", cel.DynType), cel.Variable("status", cel.DynType),
-		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(),
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings(), cel.RegexProgramSizeLimit(regexLimit),
 	)
 })
 
@@ -32,8 +35,9 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 //
 // failedWhen is asked first. Without readyWhen, the built-in rule says when the
 // object is ready. An expression that reads a missing field is not true yet,
-// and neither is asked while status.observedGeneration is behind. The error
-// matches [resource.ErrInvalid].
+// and neither is asked while status.observedGeneration is behind. One that
+// mixes types, or costs too much, fails the object. The error matches
+// [resource.ErrInvalid].
 func CEL(readyWhen, failedWhen string) (Rule, error) {
 	e, err := compileBoth(readyWhen, failedWhen)
 	if err == nil && e.ready == nil && e.failed == nil {
@@ -63,21 +67,32 @@ func (e expressions) over(fallback Rule) Rule {
 		if o.Stale() {
 			return unobserved(o)
 		}
+		var undecided Verdict
 		if e.failed != nil {
-			if v := e.failed.judge(o, Failed); v.State == Failed {
-				return v
+			if undecided = e.failed.judge(o, Failed); undecided.State == Failed {
+				return undecided
 			}
 		}
+		var v Verdict
 		if e.ready == nil {
-			return fallback(object)
+			v = fallback(object)
+		} else {
+			v = e.ready.judge(o, Ready)
 		}
-		return e.ready.judge(o, Ready)
+		// No object passes while it is not known whether it has failed.
+		if v.State.Passes() && undecided.State != "" {
+			return undecided
+		}
+		return v
 	}
 }
 
 type expression struct {
 	name, text string
 	program    cel.Program
+	// traced keeps the value of each step. cel-go cannot limit the cost of such a
+	// program, so it runs only on input that program has finished with.
+	traced cel.Program
 }
 
 // compile returns nil for an empty text.
@@ -98,33 +113,88 @@ func compile(name, text string) (*expression, error) {
 	if out := ast.OutputType(); !out.IsExactType(cel.BoolType) && !out.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("%s: the expression gives %s, not true or false", name, out)
 	}
-	program, err := env.Program(ast, cel.CostLimit(costLimit))
-	if err != nil {
+	program, err := env.Program(ast, limits(env)...)
+	traced, tracedErr := env.Program(ast, cel.EvalOptions(cel.OptTrackState))
+	if err := cmp.Or(err, tracedErr); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &expression{name: name, text: strings.Join(strings.Fields(text), " "), program: program}, nil
+	return &expression{name: name, text: strings.Join(strings.Fields(text), " "), program: program, traced: traced}, nil
 }
 
-// judge gives ifTrue when the expression holds, Failed when it cannot work, and else Progressing.
+// judge gives ifTrue when the expression holds, Failed when it can never work,
+// and Progressing when a value that may yet change keeps it from an answer. When it
+// is false, or reads a missing field, a failed-when expression gives the zero Verdict.
 func (e *expression) judge(o fields.Map, ifTrue State) Verdict {
+	out, err := e.evaluate(o)
+	if mistyped(err) {
+		// A null is a field that has not been set yet, but CEL calls it a wrong type.
+		out, err = e.evaluate(withoutNulls(map[string]any(o)).(map[string]any))
+	}
+	waiting := progressing("waiting for %s", e.text)
+	switch {
+	case tooCostly(err):
+		return failed("%s is too costly to evaluate: %s", e.name, e.text)
+	case mistyped(err):
+		return failed("%s mixes types that do not go together (%v); convert with int() or string(): %s", e.name, err, e.text)
+	case missing(err):
+		waiting.Reason += " (" + err.Error() + ")"
+	case err != nil:
+		return Verdict{Progressing, fields.Explain(e.name+" cannot be evaluated: "+e.text, err.Error())}
+	case out == types.True:
+		return Verdict{ifTrue, e.name + " holds: " + e.text}
+	case out != types.False && out.Type() != cel.NullType:
+		return failed("%s gives %s, not true or false: %s", e.name, out.Type().TypeName(), e.text)
+	}
+	if ifTrue == Failed {
+		return Verdict{}
+	}
+	return waiting
+}
+
+func (e *expression) evaluate(o fields.Map) (ref.Val, error) {
 	variables := map[string]any{"self": map[string]any(o)}
 	for _, part := range []string{"metadata", "spec", "status"} {
 		if variables[part] = o[part]; o[part] == nil {
 			variables[part] = map[string]any{}
 		}
 	}
-	out, _, err := e.program.Eval(variables)
-	if err != nil {
-		if strings.Contains(err.Error(), "cost limit exceeded") {
-			return failed("%s is too costly to evaluate: %s", e.name, e.text)
+	ctx, cancel := context.WithTimeout(context.Background(), timeLimit)
+	defer cancel()
+	out, _, err := e.program.ContextEval(ctx, variables)
+	if !missing(err) {
+		return out, err
+	}
+	// Of two errors in "a || b" CEL reports the first, and a missing field must not hide the other.
+	_, details, _ := e.traced.Eval(variables)
+	for _, id := range slices.Sorted(slices.Values(details.State().IDs())) {
+		value, _ := details.State().Value(id)
+		if other, isError := value.(*types.Err); isError && !missing(other) {
+			return out, other
 		}
-		return progressing("waiting for %s (%v)", e.text, err)
 	}
-	switch holds, isBool := out.Value().(bool); {
-	case holds:
-		return Verdict{ifTrue, e.name + " holds: " + e.text}
-	case !isBool && out.Type() != cel.NullType:
-		return failed("%s gives %s, not true or false: %s", e.name, out.Type().TypeName(), e.text)
+	return out, err
+}
+
+// cel-go tells its evaluation errors apart by their text alone.
+func says(err error, phrases ...string) bool {
+	return err != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.HasPrefix(err.Error(), phrase) })
+}
+
+func missing(err error) bool {
+	return says(err, "no such key", "index out of bounds", "index '", "optional.none() dereference")
+}
+
+func mistyped(err error) bool {
+	return says(err, "no such overload", "unsupported index", "unsupported key", "invalid qualifier", "got '")
+}
+
+func withoutNulls(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		set := lo.OmitBy(value, func(_ string, child any) bool { return child == nil })
+		return lo.MapValues(set, func(child any, _ string) any { return withoutNulls(child) })
+	case []any:
+		return lo.Map(value, func(child any, _ int) any { return withoutNulls(child) })
 	}
-	return progressing("waiting for %s", e.text)
+	return value
 }

@@ -31,6 +31,17 @@ func TestExpressions(t *testing.T) {
 		{"true", "status.broken", verdictCase{"status: {broken: true}", Failed, "failed-when holds"}},
 		{"true", "true", verdictCase{"status: {observedGeneration: 1}", Progressing, "generation 2"}},
 		{"", "status.broken", verdictCase{"status: {phase: Pending}", Progressing, "Pending"}},
+		{"true", "status.errors > 0", verdictCase{"status: {errors: '5'}", Failed, "mixes types"}},
+		{"true", "status.absent || status.errors > 0", verdictCase{"status: {errors: '5'}", Failed, "mixes types"}},
+		{"true", "status.errors.exists(e, e.fatal)", verdictCase{"status: {errors: 5}", Failed, "mixes types"}},
+		{"true", "status.errors.startsWith('x')", verdictCase{"status: {errors: 5}", Failed, "mixes types"}},
+		{"true", "status.errors.replace('x', '') == ''", verdictCase{"status: {errors: 5}", Failed, "mixes types"}},
+		{"status.up > 0", "", verdictCase{"status: {up: '5'}", Failed, "mixes types"}},
+		{"true", "status.errors > 0", verdictCase{"status: {errors: null}", Ready, ""}},
+		{"true", "status.errors > 0 || status.list[3] == 1", verdictCase{"status: {list: []}", Ready, ""}},
+		{"true", "int(status.errors) > 0", verdictCase{"status: {errors: many}", Progressing, "failed-when cannot be evaluated"}},
+		{"status.up / status.all == 1", "", verdictCase{"status: {up: 0, all: 0}", Progressing, "division by zero"}},
+		{"status.s.replace('a', 'bb').split('-').join('+') == '%s+c'.format(['bb']) && status.s.indexOf('c') == 2", "", verdictCase{"status: {s: a-c}", Ready, ""}},
 		{costly, "", verdictCase{"", Failed, "too costly"}},
 		{"status.(", "", verdictCase{"", Failed, "Syntax error"}},
 	} {
@@ -39,6 +50,34 @@ func TestExpressions(t *testing.T) {
 		if v := Judge(r, nil); v.State != c.state || !strings.Contains(v.Reason, c.reason) {
 			t.Errorf("%+v: got %v", c, v)
 		}
+	}
+}
+
+// Unchecked, each of these would take gigabytes or hours.
+func TestExpressionsCannotRunAway(t *testing.T) {
+	nest := func(seed, step, use string) string {
+		return "[" + seed + "].all(a, " + strings.Repeat("["+step+"].all(a, ", 20) + use + strings.Repeat(")", 21)
+	}
+	for _, text := range []string{
+		"spec.s.replace('a', spec.s).size() > 0",
+		"spec.s.replace('', spec.s, -1).size() > 0",
+		"spec.s.split('').join(spec.s).size() > 0",
+		"spec.s.substring(0, 30000).split('').map(c, spec.s).join().size() > 0",
+		"'%s'.format([spec.s.substring(0, 30000).split('').map(c, spec.s)]).size() > 0",
+		"spec.s.substring(0, 30000).split('').map(c, '%s'.format([spec.s])).size() > 0",
+		"spec.s.indexOf(spec.s.substring(50000) + 'b') > 0",
+		nest("spec.s", "a + a + a", "a.size() > 0"),
+		nest("dyn([spec.s])", "a + a + a + a", "7 in a"),
+		nest("dyn([spec.s])", "[a, a, a, a]", "a == a"),
+		nest("dyn([spec.s])", "{1: a, 2: a, 3: a, 4: a}", "a == a"),
+	} {
+		t.Run(text[:min(len(text), 45)], func(t *testing.T) {
+			r := object(t, widget, "spec: {s: "+strings.Repeat("a", 100_000)+"}")
+			r.Policy.Tracking.ReadyWhen = text
+			if v := Judge(r, nil); v.State != Failed || !strings.Contains(v.Reason, "too costly") {
+				t.Errorf("got %.200v", v)
+			}
+		})
 	}
 }
 
