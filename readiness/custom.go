@@ -3,6 +3,7 @@ package readiness
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/readiness/internal/words"
@@ -17,8 +18,8 @@ func custom(o fields.Map) Verdict {
 	if text := o.Text("status"); text != "" {
 		status = fields.Map{"status": text}
 	}
-	if field := pausedBy(o.Map("spec")); field != "" {
-		return Verdict{Suspended, "paused by spec." + field}
+	if path := o.PausedBy(); path != nil {
+		return Verdict{Suspended, "paused by " + strings.Join(path, ".")}
 	}
 	switch {
 	case len(status) == 0 && onlyData(o):
@@ -39,23 +40,6 @@ func custom(o fields.Map) Verdict {
 		return Verdict{Unknown, "unverified: its status does not say whether it is ready"}
 	}
 	return v
-}
-
-// pausedBy returns the field of a spec that asks for a pause: a flag, or a
-// desired state, which may be one level down.
-func pausedBy(spec fields.Map) string {
-	asks := func(m fields.Map, key string) bool {
-		return words.Is(key, "state desiredstate desiredphase") && words.Of(m.Text(key)) == words.Paused
-	}
-	for _, key := range slices.Sorted(maps.Keys(spec)) {
-		if spec.True(key) && words.Is(key, "paused suspend suspended") || asks(spec, key) {
-			return key
-		}
-		if asks(spec.Map(key), "state") {
-			return key + ".state"
-		}
-	}
-	return ""
 }
 
 // onlyData recognises an object that, like a ConfigMap, has content but no spec to be fulfilled.

@@ -116,6 +116,9 @@ func rolloutPause(o fields.Map) Verdict {
 		return progressing("in the timed pause of step %d of %d", at+1, len(steps))
 	case because("BlueGreenPause") && blueGreen.Int("autoPromotionSeconds") > 0 && blueGreen.Get("autoPromotionEnabled") != false:
 		return progressing("waiting for automatic promotion")
+	case because("InconclusiveAnalysisRun") || because("InconclusiveExperiment"):
+		// The manifest did not ask for this pause.
+		return progressing("paused by an inconclusive analysis, until it is promoted or aborted")
 	}
 	return Verdict{Suspended, "the rollout is paused until it is promoted"}
 }

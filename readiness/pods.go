@@ -19,6 +19,8 @@ func job(o fields.Map) Verdict {
 	}
 	completions, counted := o.Number("spec", "completions")
 	switch {
+	case conditions.Get("Complete").True() && o.Get("spec", "successPolicy") == nil && status.Int("succeeded") > 0 && status.Int("succeeded") < completions:
+		return failed("it finished with %d completions before %d were asked for, and a finished Job does not go on", status.Int("succeeded"), completions)
 	case conditions.Get("Complete").True():
 		return ready("completed")
 	case o.True("spec", "suspend"):
@@ -76,7 +78,7 @@ func pod(o fields.Map) Verdict {
 	}
 	switch reason := podstate.Unschedulable(p); {
 	case reason != "":
-		return Verdict{Progressing, reason}
+		return Verdict{Progressing, "pod " + reason}
 	case p.Status.Phase != corev1.PodRunning:
 		return progressing("starting")
 	case podstate.RunsOnce(p):

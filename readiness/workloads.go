@@ -28,6 +28,9 @@ func rollout(o fields.Map, want int64) Verdict {
 	switch {
 	case updated < want:
 		return shortOfPods(o, progressing("%d of %d replicas updated", updated, want))
+	case total > updated && available < total:
+		// Old pods are kept until new ones are available, so they are not what is waited for.
+		return progressing("%d of %d replicas updated, %d not available yet", updated, want, total-available)
 	case total > updated:
 		return progressing("%d of %d replicas updated, %d old still running", updated, want, total-updated)
 	}

@@ -83,7 +83,7 @@ func render(objects []object) string {
 }
 
 func podSpec(container, spec object) object {
-	first := object{"name": "main", "image": image}
+	first := object{"name": "main", "image": image, "readinessProbe": object{"tcpSocket": object{"port": 80}, "periodSeconds": 1}}
 	maps.Copy(first, container)
 	all := object{"containers": []any{first}}
 	maps.Copy(all, spec)

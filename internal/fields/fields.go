@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Map is an object, or a part of one.
@@ -90,100 +89,6 @@ func (m Map) Int(path ...string) int64 {
 	return n
 }
 
-// Replicas returns spec.replicas, which defaults to one.
-func (m Map) Replicas() int64 {
-	if n, ok := m.Number("spec", "replicas"); ok {
-		return n
-	}
-	return 1
-}
-
-// Stale reports whether the status says that it describes an earlier generation.
-func (m Map) Stale() bool {
-	observed, ok := m.Number("status", "observedGeneration")
-	return ok && observed < m.Int("metadata", "generation")
-}
-
-// Observed reports whether a controller that always reports the generation it
-// saw has seen this one.
-func (m Map) Observed() bool {
-	return m.Int("status", "observedGeneration") >= m.Int("metadata", "generation")
-}
-
-// Condition is one entry of a list of conditions.
-type Condition struct {
-	Type, Status, Reason, Message, Severity string
-	// Generation is the one that the condition describes; 0 if it does not say.
-	Generation int64
-	// Stale marks a condition about an earlier generation.
-	Stale bool
-	raw   Map
-}
-
-// True reports whether the condition holds for the current generation.
-func (c Condition) True() bool { return !c.Stale && strings.EqualFold(c.Status, "true") }
-
-// False reports whether the condition is denied for the current generation.
-func (c Condition) False() bool { return !c.Stale && strings.EqualFold(c.Status, "false") }
-
-// Updated returns when the condition last changed; zero if it does not say.
-func (c Condition) Updated() time.Time {
-	for _, key := range []string{"lastUpdateTime", "lastTransitionTime"} {
-		if at, err := time.Parse(time.RFC3339, c.raw.Text(key)); err == nil {
-			return at
-		}
-	}
-	return time.Time{}
-}
-
-// String gives "Ready is False (Reason): message".
-func (c Condition) String() string {
-	text := c.Type
-	if c.Status != "" {
-		text += " is " + c.Status
-	}
-	if c.Reason != "" && c.Reason != c.Type {
-		text += " (" + c.Reason + ")"
-	}
-	return Explain(text, c.Message)
-}
-
-// Conditions is a list of conditions.
-type Conditions []Condition
-
-// Conditions returns status.conditions.
-func (m Map) Conditions() Conditions { return m.ConditionsOf(m.Map("status")) }
-
-// ConditionsOf returns the conditions of a part of the object's status.
-func (m Map) ConditionsOf(part Map) Conditions {
-	var all Conditions
-	generation := m.Int("metadata", "generation")
-	for _, raw := range part.Maps("conditions") {
-		c := Condition{
-			Type: raw.Text("type"), Status: raw.Text("status"), Reason: raw.Text("reason"),
-			Message: raw.Text("message"), Severity: raw.Text("severity"),
-			Generation: raw.Int("observedGeneration"), raw: raw,
-		}
-		if status, ok := raw["status"].(bool); ok {
-			c.Status = strconv.FormatBool(status)
-		}
-		c.Stale = c.Generation > 0 && c.Generation < generation
-		all = append(all, c)
-	}
-	return all
-}
-
-// Get returns the last condition of a type, since some controllers append
-// instead of replacing; the zero Condition if there is none.
-func (cs Conditions) Get(conditionType string) Condition {
-	for i := len(cs) - 1; i >= 0; i-- {
-		if cs[i].Type == conditionType {
-			return cs[i]
-		}
-	}
-	return Condition{}
-}
-
 // Explain appends another program's message to text, on one line and of bounded length.
 func Explain(text, message string) string {
 	const limit = 400
@@ -206,6 +111,7 @@ var builtinGroups = map[string]bool{
 	"certificates.k8s.io": true, "coordination.k8s.io": true, "discovery.k8s.io": true, "events.k8s.io": true,
 	"flowcontrol.apiserver.k8s.io": true, "networking.k8s.io": true, "node.k8s.io": true,
 	"rbac.authorization.k8s.io": true, "resource.k8s.io": true, "scheduling.k8s.io": true, "storage.k8s.io": true,
+	"storagemigration.k8s.io": true, "internal.apiserver.k8s.io": true,
 }
 
 // Builtin reports whether Kubernetes itself serves the API group.

@@ -48,13 +48,52 @@ func Ready(pod *corev1.Pod) bool {
 	return Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-// Unschedulable says why no node takes the pod; empty if that is not the case.
+// Unschedulable says why no node takes the pod, in words that follow its name; empty if that is not the case.
 func Unschedulable(pod *corev1.Pod) string {
 	if c := Condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
-		return fields.Explain("pod cannot be scheduled", c.Message)
+		return fields.Explain("cannot be scheduled", c.Message)
 	}
 	return ""
 }
+
+// Awaited says what a pod that is in no trouble waits for, in words that follow
+// its name; empty if its status does not tell.
+func Awaited(pod *corev1.Pod) string {
+	if pod.Status.Phase == corev1.PodRunning {
+		for _, gate := range pod.Spec.ReadinessGates {
+			if c := Condition(pod, gate.ConditionType); c.Status != corev1.ConditionTrue {
+				return fields.Explain("waits for its readiness gate "+string(gate.ConditionType), c.Message)
+			}
+		}
+		return ""
+	}
+	for _, c := range Containers(pod) {
+		switch waiting := c.State.Waiting; {
+		case c.State.Running != nil && c.init && !c.sidecar():
+			return "is Pending: " + c.String() + " has not finished"
+		case waiting != nil && waiting.Reason != "":
+			return fields.Explain(fmt.Sprintf("is Pending: %s has not started (%s)", c, waiting.Reason), waiting.Message)
+		}
+	}
+	if pod.Spec.NodeName == "" {
+		return "is Pending: no scheduler has given it a node"
+	}
+	return "is Pending: node " + pod.Spec.NodeName + " has not started it"
+}
+
+// Disrupted reports whether the node or the scheduler has ended the pod, or is
+// ending it, through no fault of the pod's: by an eviction, a refusal to admit
+// it, a preemption or a shutdown.
+func Disrupted(pod *corev1.Pod) bool {
+	if Condition(pod, corev1.DisruptionTarget).Status == corev1.ConditionTrue {
+		return true
+	}
+	// The kubelet also evicts a pod that exceeds its own limit of local storage.
+	overLimit := pod.Status.Reason == "Evicted" && ownLimit.MatchString(pod.Status.Message)
+	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" && pod.Status.Reason != "DeadlineExceeded" && !overLimit
+}
+
+var ownLimit = regexp.MustCompile(`exceed(s the( total)?|ed its local ephemeral storage) limit`)
 
 // Ended says why a pod in the phase Failed ended, and which container is at fault, if one is.
 func Ended(pod *corev1.Pod) (reason, container string) {
@@ -109,6 +148,9 @@ func (c Container) String() string {
 func (c Container) sidecar() bool {
 	return c.init && c.Spec.RestartPolicy != nil && *c.Spec.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
+
+// Serves reports whether the container is meant to keep running.
+func (c Container) Serves() bool { return !RunsOnce(c.pod) && (!c.init || c.sidecar()) }
 
 // Done reports whether the container was meant to end, and ended well.
 func (c Container) Done() bool {
@@ -166,7 +208,7 @@ func (c Container) Crash() string {
 		text = c.String() + " stopped"
 	}
 	if n := c.Crashes(); n > 1 {
-		text += ", " + Times(n)
+		text += ", " + times(n)
 		if start := c.pod.Status.StartTime; start != nil && exit.FinishedAt.After(start.Time) {
 			text += " in " + exit.FinishedAt.Sub(start.Time).Round(time.Second).String()
 		}
@@ -174,8 +216,8 @@ func (c Container) Crash() string {
 	return fields.Explain(text, exit.Message)
 }
 
-// Times spells a count of two or more: "twice", "three times", "12 times".
-func Times(n int) string {
+// times spells a count of two or more: "twice", "three times", "12 times".
+func times(n int) string {
 	words := []string{"twice", "three times", "four times", "five times"}
 	if n >= 2 && n-2 < len(words) {
 		return words[n-2]
@@ -186,8 +228,8 @@ func Times(n int) string {
 // Obstacle is what keeps a container from being started.
 type Obstacle int
 
-// The obstacles.
 const (
+	// None is no obstacle.
 	None Obstacle = iota
 	// Hopeless cannot pass without a change to the manifest or the node.
 	Hopeless

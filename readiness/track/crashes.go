@@ -1,13 +1,17 @@
 package track
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/readiness/podstate"
 )
 
@@ -18,6 +22,10 @@ const (
 	settleLimit  = 30 * time.Second
 	// lonePatience is how long one pod may stay over its allowance on the strength of its healthy siblings.
 	lonePatience = 20 * time.Second
+
+	// steadyTime is how long a new container without a probe must stay up: a bad
+	// setting usually shows as an exit within the first seconds.
+	steadyTime = 3 * time.Second
 
 	restartedNote = "; restarted, waiting for it to stay up"
 )
@@ -64,7 +72,8 @@ func (t *Tracker) crashes(l *look, pod *corev1.Pod, c podstate.Container, r *con
 		r.runningSince = l.Now
 	}
 	r.restarts = c.RestartCount
-	if c.Crashes() == 0 || c.Done() {
+	r.forgiven = max(r.forgiven, t.replaced[c.Name])
+	if c.Crashes() <= t.replaced[c.Name] || c.Done() {
 		return finding{}, false
 	}
 	f := finding{rank: rankCrashed, reason: c.Crash(), holds: true}
@@ -90,6 +99,49 @@ func (t *Tracker) crashes(l *look, pod *corev1.Pod, c podstate.Container, r *con
 		f.failures = c.Crashes() - r.forgiven
 	}
 	return f, true
+}
+
+// containerRun is one start of one container.
+type containerRun struct {
+	pod       types.UID
+	container string
+	restarts  int32
+}
+
+// awaitSteady notes when a running container that no probe vouches for can be believed.
+func (t *Tracker) awaitSteady(l *look, pod *corev1.Pod, c podstate.Container, known bool) {
+	if c.State.Running == nil || !c.Serves() || c.Spec.ReadinessProbe != nil || c.Spec.StartupProbe != nil {
+		return
+	}
+	run := containerRun{pod.UID, c.Name, c.RestartCount}
+	start, noted := t.starts[run]
+	switch reported := c.State.Running.StartedAt.Time; {
+	case noted:
+	case known, !t.writtenAt.IsZero() && !pod.CreationTimestamp.Time.Before(t.writtenAt):
+		start = l.Now // The container is new, whatever the node's clock says.
+	case !reported.Before(t.firstLook):
+		start = earliest(reported.Add(time.Second), l.Now)
+	}
+	if t.starts[run] = start; !start.IsZero() {
+		l.steadyAt = latest(l.steadyAt, start.Add(steadyTime))
+	}
+}
+
+// awaitUnseenPods is [Tracker.awaitSteady] for a workload that is ready although its
+// new pods have not been seen running: their watch is behind, or is not allowed.
+func (t *Tracker) awaitUnseenPods(l *look, v readiness.Verdict) {
+	o, run := fields.Map(l.Object.Object), containerRun{pod: l.Object.GetUID()}
+	if _, hasPods := workloads[l.kind]; !hasPods || l.kind == jobKind || v.State != readiness.Ready || t.writtenAt.IsZero() {
+		return
+	}
+	unprobed := slices.ContainsFunc(o.Maps("spec", "template", "spec", "containers"), func(c fields.Map) bool {
+		return c["readinessProbe"] == nil && c["startupProbe"] == nil
+	})
+	updated := max(o.Int("status", "updatedReplicas"), o.Int("status", "updatedNumberScheduled"))
+	if unprobed && int64(lo.CountBy(l.revision.pods, podstate.Ready)) < updated {
+		t.starts[run] = cmp.Or(t.starts[run], l.Now)
+		l.steadyAt = latest(l.steadyAt, t.starts[run].Add(steadyTime))
+	}
 }
 
 // killed reports whether the exit looks like the answer to SIGTERM or SIGKILL.

@@ -20,6 +20,7 @@ type rank int
 
 const (
 	rankNote rank = iota
+	rankStarting
 	rankProbe
 	rankRestarted
 	rankBlocked
@@ -83,7 +84,7 @@ func (t *Tracker) conclude(l *look, v readiness.Verdict) Progress {
 			if top.fatal && v.State == readiness.Progressing {
 				p.State = readiness.Failed
 			}
-		case top.rank == rankNote:
+		case top.rank == rankNote, top.rank == rankStarting && v.State == readiness.Failed:
 			p.Reason += "; " + top.reason
 		case v.State == readiness.Failed:
 			p.Reason = top.reason + "; " + v.Reason
@@ -105,7 +106,8 @@ func (t *Tracker) conclude(l *look, v readiness.Verdict) Progress {
 		p.State = readiness.Progressing
 	}
 	slices.SortFunc(p.Pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(trueFirst(a == top.pod, b == top.pod), trueFirst(!settled(a), !settled(b)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(trueFirst(!podstate.Disrupted(a), !podstate.Disrupted(b)), trueFirst(a == top.pod, b == top.pod),
+			trueFirst(!settled(a), !settled(b)), cmp.Compare(a.Name, b.Name))
 	})
 	return p
 }

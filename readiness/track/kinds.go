@@ -18,6 +18,7 @@ var (
 	podKind         = schema.GroupKind{Kind: "Pod"}
 	claimKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
+	cronJobKind     = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 	canaryKind      = schema.GroupKind{Group: "flagger.app", Kind: "Canary"}
@@ -47,7 +48,8 @@ var workloads = map[schema.GroupKind]workload{
 func Static(r resource.Resource, rules readiness.Rules) bool {
 	kind := r.ID.GroupKind()
 	_, hasPods := workloads[kind]
-	if r.Object == nil || hasPods || kind == autoscalerKind || !fields.Builtin(kind.Group) ||
+	// An autoscaler may report a fault, and somebody may have suspended a CronJob.
+	if r.Object == nil || hasPods || kind == autoscalerKind || kind == cronJobKind || !fields.Builtin(kind.Group) ||
 		rules[kind] != nil || r.Policy.Tracking.ReadyWhen != "" || r.Policy.Tracking.FailedWhen != "" {
 		return false
 	}

@@ -27,8 +27,9 @@ func (t *Tracker) limit(l *look, v readiness.Verdict) readiness.Verdict {
 	if timeout := t.tracking.Timeout; timeout > 0 && !l.wake(t.began.Add(timeout)) {
 		return failed(fmt.Sprintf("not ready within its time-out of %s: %s", timeout, v.Reason))
 	}
-	// A migration may work for long without a word.
-	excused := l.HoldErrors || t.tracking.NoActivityTimeout == 0 && (l.kind == jobKind || l.kind == podKind) && working(l)
+	// A migration may work for long without a word, and a Job may wait for long in a queue.
+	excused := l.HoldErrors || l.OperatorStarting ||
+		t.tracking.NoActivityTimeout == 0 && (l.queued || (l.kind == jobKind || l.kind == podKind) && working(l))
 	if sum := fingerprint(l, v); excused || sum != t.activity.fingerprint || t.activity.at.IsZero() {
 		t.activity = activity{sum, l.Now}
 	}
@@ -68,6 +69,9 @@ func fingerprint(l *look, v readiness.Verdict) uint64 {
 	add(v.Reason, l.events[l.revision.creator])
 	for _, pod := range l.revision.pods {
 		add(pod.Name+"/"+pod.ResourceVersion, l.events[pod.UID])
+	}
+	for _, owned := range l.owned {
+		sum += owned.activity
 	}
 	return sum
 }

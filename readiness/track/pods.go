@@ -18,18 +18,24 @@ const (
 	probePatience = 2 * time.Minute
 	// mountPatience outlasts the kubelet's longest pause between two attempts to mount.
 	mountPatience = 150 * time.Second
+	// startTime is how long a new pod may take without being named: an ordinary start needs no explaining.
+	startTime = 2 * time.Second
 )
 
 func (t *Tracker) inspectPods(l *look) {
 	for _, pod := range l.revision.pods {
 		record, from := t.record(pod), len(l.findings)
-		switch pod.Status.Phase {
-		case corev1.PodSucceeded:
-		case corev1.PodFailed:
+		switch {
+		case pod.Status.Phase == corev1.PodSucceeded:
+		case pod.Status.Phase == corev1.PodFailed:
 			t.inspectEnded(l, pod)
+		case podstate.Disrupted(pod):
+			// Its containers exit because the node stops them.
 		default:
 			for _, c := range podstate.Containers(pod) {
-				t.inspectContainer(l, pod, c, record)
+				if !slices.Contains(l.unnoticed, c.Name) {
+					t.inspectContainer(l, pod, c, record)
+				}
 			}
 			if len(l.findings) == from && !podstate.Ready(pod) {
 				t.inspectPending(l, pod)
@@ -62,6 +68,9 @@ func (t *Tracker) inspectEnded(l *look, pod *corev1.Pod) {
 		f.rank = rankRestarted
 	case pod.CreationTimestamp.Time.Before(t.countFrom):
 		return // Evicted pods linger long after they were replaced.
+	case podstate.Disrupted(pod):
+		// What the node or the scheduler does to a pod is not the application failing.
+		f.rank, f.reason = rankNote, "an earlier "+f.reason
 	default:
 		f.rank, f.failures = rankProbe, 1
 	}
@@ -111,6 +120,7 @@ func (t *Tracker) inspectContainer(l *look, pod *corev1.Pod, c podstate.Containe
 		}
 		add(f)
 	}
+	t.awaitSteady(l, pod, c, known)
 	if c.State.Running != nil && !c.Ready && !podstate.RunsOnce(pod) {
 		if f, found := t.probe(l, pod, c, key); found {
 			add(f)
@@ -153,29 +163,37 @@ func (t *Tracker) probeTime(c podstate.Container) time.Duration {
 	return max(ignored, time.Duration(probe.InitialDelaySeconds)*time.Second) + max(rounds, t.tracking.FailureThreshold)
 }
 
-// inspectPending explains a pod whose containers have nothing to say.
+// inspectPending explains a pod that is not ready although none of its containers is in trouble.
 func (t *Tracker) inspectPending(l *look, pod *corev1.Pod) {
+	name := "new pod " + pod.Name
+	if l.kind == podKind {
+		name = "pod"
+	}
+	add := func(f finding) { l.findings = append(l.findings, f) }
 	if reason := podstate.Unschedulable(pod); reason != "" {
 		// Never fatal: a node may be on its way.
-		l.findings = append(l.findings, finding{rank: rankBlocked, reason: reason})
+		add(finding{rank: rankBlocked, reason: name + " " + reason})
 		return
 	}
-	if podstate.Condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
-		slices.ContainsFunc(podstate.Containers(pod), func(c podstate.Container) bool { return c.State.Waiting == nil }) {
-		return
-	}
-	if e := l.events.newest(pod.UID, missingMount); e != nil {
+	sandboxed := podstate.Condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue ||
+		slices.ContainsFunc(podstate.Containers(pod), func(c podstate.Container) bool { return c.State.Waiting == nil })
+	mount := l.events.newest(pod.UID, missingMount)
+	other := l.events.newest(pod.UID, func(e *corev1.Event) bool { return e.Reason != "FailedScheduling" })
+	switch awaited := podstate.Awaited(pod); {
+	case !sandboxed && mount != nil:
 		// The event stays after the mount has worked, so only a repeat shows that it still fails.
 		patience := mountPatience
-		if LastSeen(e).Sub(t.began) >= defaultPatience {
+		if LastSeen(mount).Sub(t.began) >= defaultPatience {
 			patience = defaultPatience
 		}
-		l.findings = append(l.findings, finding{
-			rank: rankBlocked, reason: fields.Explain("pod cannot mount a volume", e.Message),
+		add(finding{
+			rank: rankBlocked, reason: fields.Explain(name+" cannot mount a volume", mount.Message),
 			fatal: t.lasted(l, "mount/"+string(pod.UID), t.patience(patience)),
 		})
-	} else if e := l.events.newest(pod.UID, func(e *corev1.Event) bool { return e.Reason != "FailedScheduling" }); e != nil {
-		l.findings = append(l.findings, finding{rank: rankProbe, reason: fields.Explain("pod has not started ("+e.Reason+")", e.Message)})
+	case !sandboxed && other != nil:
+		add(finding{rank: rankProbe, reason: fields.Explain(name+" has not started ("+other.Reason+")", other.Message)})
+	case awaited != "" && (t.opts.Once || l.HoldErrors || t.lasted(l, "start/"+string(pod.UID), startTime)):
+		add(finding{rank: rankStarting, reason: name + " " + awaited})
 	}
 }
 

@@ -5,11 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
 
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
@@ -27,7 +28,11 @@ func object(t testing.TB, kind, body string) *unstructured.Unstructured {
 		"name": "api", "uid": "self", "generation": int64(2),
 		"annotations": map[string]any{revisionAnnotation: "2", "deprecated.daemonset.template.generation": "2"},
 	}}
-	if err := yaml.Unmarshal([]byte("{"+body+"}"), &o); err != nil {
+	text, err := yaml.YAMLToJSON([]byte("{" + body + "}"))
+	if err == nil {
+		err = json.Unmarshal(text, &o)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	o["apiVersion"], o["kind"], _ = strings.Cut(kind, " ")
@@ -125,6 +130,12 @@ func rollout(t *testing.T, tracking resource.Tracking) *scene {
 
 func (s *scene) becomes(body string) *scene {
 	s.Object = object(s.t, s.Object.GetAPIVersion()+" "+s.Object.GetKind(), body)
+	return s
+}
+
+// again begins the second look, which comes before a prune and at the end of a deploy.
+func (s *scene) again() *scene {
+	s.tracker = s.tracker.Again()
 	return s
 }
 

@@ -72,7 +72,7 @@ func TestUnschedulableIsNoFailureUntilSilence(t *testing.T) {
 	s.waits(90, 240, "no cpu")
 	s.Events = event("p", "FailedScheduling", "no cpu", 100, 2)
 	s.waits(100, 340, "no cpu")
-	s.expect(340, isFailed, "no activity for 4m0s: pod cannot be scheduled: no cpu")
+	s.expect(340, isFailed, "no activity for 4m0s: new pod p cannot be scheduled: no cpu")
 }
 
 func TestReadinessProbe(t *testing.T) {
@@ -151,27 +151,18 @@ func TestCustomResources(t *testing.T) {
 	newScene(t, kind, "status: {observedGeneration: '2', phase: Ready}", Options{Written: true}).expect(0, isReady, "")
 
 	s = newScene(t, kind, "status: {phase: Ready}", Options{Written: true})
-	s.waits(0, 2, "before this change")
-	s.expect(2, isReady, "")
+	s.waits(0, 12, "before this change")
+	s.expect(12, readiness.Unknown, "unverified: its status is older than its spec")
 	s = newScene(t, kind, "status: {phase: Failed}", Options{Written: true})
 	s.waits(0, 30, "before this change")
 	s.becomes("status: {phase: Ready}").expect(1, isReady, "")
 
-	s = newScene(t, kind, spec, written(resource.Tracking{ReadyWhen: "status.n == 1"}))
-	s.expect(9, isProgressing, "status.n")
-	s.becomes("status: {n: 1}").expect(10, isReady, "")
+	s = newScene(t, kind, spec, written(resource.Tracking{ReadyWhen: "status.up == 1"}))
+	s.expect(9, isProgressing, "status.up")
+	s.becomes("status: {up: 1}").expect(10, isReady, "")
 	s = newScene(t, kind, "status: {observedGeneration: 2, phase: Ready}", written(resource.Tracking{FailedWhen: "status.bad"}))
 	s.expect(0, isReady, "phase")
 	s.becomes("status: {bad: true}").expect(1, isFailed, "failed-when")
-}
-
-func TestCanaryThatFailedEarlier(t *testing.T) {
-	failedAt := func(second int) string {
-		return "spec: {analysis: {interval: 10s}}, status: {phase: Failed, lastTransitionTime: '" + at(second).Format(time.RFC3339) + "'}"
-	}
-	s := newScene(t, "flagger.app/v1beta1 Canary", failedAt(-60), Options{})
-	s.waits(0, 20, "before this run")
-	s.becomes(failedAt(15)).expect(15, isFailed, "canary Failed")
 }
 
 func TestClaimThatWaitsForItsConsumer(t *testing.T) {

@@ -115,7 +115,7 @@ func (g *Graph) plural(id resource.ID) string {
 		guess = stem + "ies"
 	}
 	if crd, ok := g.kinds[kindOf(id)]; ok {
-		return cmp.Or(g.body(crd).Text("spec", "names", "plural"), guess)
+		return cmp.Or(crd.Plural, guess)
 	}
 	return guess
 }

@@ -82,19 +82,10 @@ func (g *Graph) backend(user int, ref fields.Map, pulls bool) []int {
 
 // conversion puts a custom object after its CRD's conversion webhook. The CRD
 // itself must not wait: an operator is seldom ready without it.
-func (g *Graph) conversion(i, crd int) {
-	spec := g.body(crd).Map("spec")
-	service := spec.Map("conversion", "webhook", "clientConfig", "service")
-	if service == nil {
-		return
+func (g *Graph) conversion(i int, crd definition) {
+	if crd.ConversionService != nil {
+		g.backend(i, crd.ConversionService, crd.Storage().Name != g.objects[i].Object.GroupVersionKind().Version)
 	}
-	converted := true
-	for _, version := range spec.Maps("versions") {
-		if version["storage"] == true && version.Text("name") == g.objects[i].Object.GroupVersionKind().Version {
-			converted = false
-		}
-	}
-	g.backend(i, service, converted)
 }
 
 func needWebhookBackends(g *Graph, i int) {

@@ -30,8 +30,8 @@ var (
 // offers records, by kind, what an object provides to others that do not name it.
 var offers = map[groupKind]func(*Graph, int){
 	{"apiextensions.k8s.io", "CustomResourceDefinition"}: func(g *Graph, i int) {
-		spec := g.body(i).Map("spec")
-		g.kinds[groupKind{spec.Text("group"), spec.Text("names", "kind")}] = i
+		crd, _ := resource.ParseCRD(g.objects[i].Object)
+		g.kinds[groupKind{crd.Group, crd.Kind}] = definition{crd, i}
 	},
 	{"apiregistration.k8s.io", "APIService"}: func(g *Graph, i int) {
 		if spec := g.body(i).Map("spec"); spec.Map("service") != nil {

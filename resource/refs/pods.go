@@ -19,7 +19,7 @@ func podOf(r *resource.Resource) pod {
 		template = template.Map("spec", "jobTemplate", "spec", "template")
 	default:
 		template = template.Map("spec", "template")
-		if !BuiltIn(r.ID.Group) && template.List("spec", "containers") == nil {
+		if !fields.Builtin(r.ID.Group) && template.List("spec", "containers") == nil {
 			return pod{}
 		}
 	}
@@ -45,9 +45,7 @@ func (g *Graph) podNeeds(i int) {
 	account := cmp.Or(spec.Text("serviceAccountName"), spec.Text("serviceAccount"), "default")
 	g.refer(i, g.local(i, "", "ServiceAccount", account), "runs as", needed)
 	if len(g.fans) > 0 {
-		g.join(i, rightsKey(namespace, account))
-		g.join(i, rightsKey(namespace, ""))
-		g.join(i, rightsKey("", ""))
+		g.joinRights(i, namespace, account)
 		g.join(i, policiesKey(namespace))
 	}
 	g.refer(i, resource.ID{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: spec.Text("priorityClassName")}, "names", needed)
@@ -74,6 +72,13 @@ func (g *Graph) podNeeds(i int) {
 			}
 		}
 	}
+}
+
+// joinRights puts an object after the role bindings of the account that its pods run as.
+func (g *Graph) joinRights(i int, namespace, account string) {
+	g.join(i, rightsKey(namespace, account))
+	g.join(i, rightsKey(namespace, ""))
+	g.join(i, rightsKey("", ""))
 }
 
 func (g *Graph) volumeNeeds(i int, volume fields.Map) {

@@ -59,14 +59,21 @@ type Graph struct {
 	// pods holds each object's pod template, if it has one.
 	pods []pod
 	// kinds holds the CRD of each kind, and groups the APIService of each group version.
-	kinds     map[groupKind]int
+	kinds     map[groupKind]definition
 	groups    map[string]int
 	producers map[resource.ID]int
 	fans      map[string]int
 	// unmet marks workloads that mount something which nothing in the set declares.
 	unmet     map[int]bool
+	byName    map[string][]resource.ID
 	labelled  map[podLabel][]int
 	selecting map[int][]int
+}
+
+// definition is a CRD of the set.
+type definition struct {
+	resource.CRD
+	index int
 }
 
 // Find reads the references of resolved objects. verb gives the admission
@@ -75,7 +82,7 @@ func Find(objects []*resource.Resource, verb func(object int) string) *Graph {
 	g := &Graph{
 		Refs:    make([]Ref, 0, len(objects)),
 		objects: objects, byID: make(map[resource.ID]int, len(objects)), pods: make([]pod, len(objects)),
-		kinds: map[groupKind]int{}, groups: map[string]int{}, producers: map[resource.ID]int{},
+		kinds: map[groupKind]definition{}, groups: map[string]int{}, producers: map[resource.ID]int{},
 		fans: map[string]int{}, unmet: map[int]bool{},
 	}
 	for i, r := range objects {
@@ -97,6 +104,8 @@ func Find(objects []*resource.Resource, verb func(object int) string) *Graph {
 	for i, r := range objects {
 		if need := needs[kindOf(r.ID)]; need != nil {
 			need(g, i)
+		} else if !fields.Builtin(r.ID.Group) && offers[kindOf(r.ID)] == nil {
+			g.customNeeds(i)
 		}
 	}
 	g.admission(verb)
@@ -111,7 +120,7 @@ func (g *Graph) containers(i int) {
 	}
 	served := Rule{Strength: Essential, Ready: true, Pulls: true}
 	if crd, ok := g.kinds[kindOf(r.ID)]; ok {
-		g.add(i, crd, "is of a kind defined by", served)
+		g.add(i, crd.index, "is of a kind defined by", served)
 		g.conversion(i, crd)
 	} else if api, ok := g.groups[r.Object.GetAPIVersion()]; ok {
 		g.add(i, api, "is of a kind served by", served)

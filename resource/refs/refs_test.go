@@ -6,14 +6,15 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/resource/refs"
 )
 
-// orders gives "need > user" for each reference, with "!" after a need that must be
-// ready. A document is "apiVersion Kind name", and then its other fields.
-func orders(t *testing.T, docs ...string) []string {
+// load reads documents of the form "apiVersion Kind name", and then the other fields.
+func load(t *testing.T, docs ...string) []*resource.Resource {
 	t.Helper()
 	var text strings.Builder
 	for _, doc := range docs {
@@ -31,6 +32,13 @@ func orders(t *testing.T, docs ...string) []string {
 	for i := range objects {
 		objects[i] = &set.Resources[i]
 	}
+	return objects
+}
+
+// orders gives "need > user" for each reference, with "!" after a need that must be ready.
+func orders(t *testing.T, docs ...string) []string {
+	t.Helper()
+	objects := load(t, docs...)
 	var got []string
 	note := func(need, user int, rule refs.Rule) {
 		got = append(got, objects[need].ID.Name+map[bool]string{true: "!"}[rule.Ready]+" > "+objects[user].ID.Name)
@@ -133,6 +141,53 @@ func TestAdmission(t *testing.T) {
 		}
 		if strings.Join(got, " ") != tt.want {
 			t.Errorf("%s: got %v, want %s", tt.webhook, got, tt.want)
+		}
+	}
+}
+
+func TestCustomObjectReferences(t *testing.T) {
+	for spec, target := range map[string]string{
+		"serviceAccountName: x":                                      "v1 ServiceAccount",
+		"pod: {serviceAccount: {name: x}}":                           "v1 ServiceAccount",
+		"secrets: [x, x]":                                            "v1 Secret",
+		"auth: [{passwordSecretKeyRef: {name: x, key: k}}]":          "v1 Secret",
+		"tls: {secretName: x}":                                       "bitnami.com/v1 SealedSecret",
+		"imagePullSecrets: [{name: x}]":                              "v1 Secret",
+		"existingConfigMap: x":                                       "v1 ConfigMap",
+		"volumes: [{persistentVolumeClaim: {claimName: x}}]":         "v1 PersistentVolumeClaim",
+		"storage: {storageClassName: x}":                             "storage.k8s.io/v1 StorageClass",
+		"targetRef: {apiVersion: apps/v1, kind: DaemonSet, name: x}": "apps/v1 DaemonSet",
+		"clusterRef: {name: x}":                                      "a.io/v1 Cluster",
+	} {
+		if got := orders(t, target+" x", "v1 Service x", "a.io/v1 Thing t spec: {name: x, "+spec+"}"); !slices.Equal(got, []string{"x > t"}) {
+			t.Errorf("%s: got %v", spec, got)
+		}
+	}
+	got := orders(t, "v1 Secret x", "b.io/v1 Cluster x", "v1 ServiceAccount sa", "rbac.authorization.k8s.io/v1 RoleBinding b subjects: [{kind: ServiceAccount, name: sa}]",
+		"a.io/v1 Thing t spec: {serviceAccountName: sa, secretRef: {name: x, namespace: lab}, clusterName: x, ref: {apiVersion: c.io/v1, kind: Cluster, name: x}}")
+	if want := []string{"b > t", "sa > t"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestOperators(t *testing.T) {
+	const rbac = "rbac.authorization.k8s.io/v1 "
+	const crd = "apiextensions.k8s.io/v1 CustomResourceDefinition crd spec: {group: a.io, names: {kind: Thing}}"
+	role := func(verb string) string {
+		return rbac + "ClusterRole role rules: [{apiGroups: [a.io], verbs: [" + verb + "]}]"
+	}
+	for want, more := range map[string][]string{
+		"boss":                  {crd, role("update")},
+		"boss web some-manager": {crd, role("watch")},
+		"some-manager":          nil,
+	} {
+		operators := refs.Operators(load(t, append(more, "a.io/v1 Thing t", "batch/v1 Job job spec: {template: {spec: {}}}",
+			rbac+"ClusterRoleBinding b roleRef: {kind: ClusterRole, name: role}, subjects: [{kind: ServiceAccount, name: sa, namespace: shop}]",
+			"apps/v1 Deployment boss spec: {template: {spec: {serviceAccountName: sa}}}", "apps/v1 Deployment web spec: {template: {spec: {}}}",
+			"apps/v1 Deployment some-manager spec: {template: {spec: {}}}")...))
+		names := lo.Map(operators[schema.GroupKind{Group: "a.io", Kind: "Thing"}], func(id resource.ID, _ int) string { return id.Name })
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

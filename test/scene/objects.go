@@ -122,7 +122,7 @@ func (s *Scene) PodOf(name string) (manifest string) {
 	s.Helper()
 	testbed.Eventually(s, func() error {
 		pods, err := s.Cluster.Client.CoreV1().Pods(s.Release.Namespace).List(s.Context(),
-			metav1.ListOptions{LabelSelector: "app=" + name, FieldSelector: "spec.nodeName!="})
+			metav1.ListOptions{LabelSelector: "app=" + name, FieldSelector: "spec.nodeName!=,status.phase!=Failed"})
 		s.Must(err)
 		if len(pods.Items) != 1 {
 			return fmt.Errorf("%s has %d pods", name, len(pods.Items))

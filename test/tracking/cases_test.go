@@ -1,7 +1,9 @@
 package tracking_test
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/readiness"
@@ -62,7 +64,7 @@ func TestOldStatusIsNoSuccess(t *testing.T) {
 	s.SetStatus(web, "{observedGeneration: 2, updatedReplicas: 0}")
 	run.Sees("0 of 1 replicas updated")
 	s.SetStatus(web, "{replicas: 2, updatedReplicas: 1}")
-	run.Sees("1 old still running")
+	run.Sees("1 not available yet")
 	s.SetStatus(web, `{conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}`)
 	run.Fails("the progress deadline passed")
 	s.Omits(run.Transcript(), "Deployment/web ready")
@@ -144,6 +146,56 @@ func TestTimeOutNamesOnlyWhatIsNotReady(t *testing.T) {
 			"allocateLoadBalancerNodePorts: false, ports: [{port: 80}]}"),
 		configMap("next", "planrun.dev/after: Deployment/homeless"),
 	).Sees("Deployment/fine ready").Sees("ConfigMap/plain ready").Sees("Service/front progressing").Sees("homeless progressing", "scheduled")
-	failure := run.TimesOut("timed out\n", "homeless is not ready: pod cannot be scheduled", "front is not ready: ", "not started because of them: ConfigMap")
+	failure := run.TimesOut("timed out\n", "homeless is not ready: new pod homeless-", "cannot be scheduled", "front is not ready: ", "not started because of them: ConfigMap")
 	s.Omits(failure.Text, "/fine", "/plain", "/aside", "deadline exceeded")
+}
+
+func TestSomebodyElsesPauseIsNoSuccess(t *testing.T) {
+	s := scene.New(t)
+	web := deployment("web", works)
+	nightly := manifest("batch/v1", "CronJob", "nightly",
+		"spec: {schedule: '0 0 1 1 *', jobTemplate: {spec: {template: "+template("nightly", works, "restartPolicy: Never")+"}}}")
+	s.Apply(web, nightly).Succeeds()
+	s.Patch(web, "spec: {paused: true}")
+	s.Patch(nightly, "spec: {suspend: true}")
+	s.Apply(web, nightly).Succeeds("web is suspended", "nightly is suspended")
+
+	run := s.Apply(withImage(web, "v2"), withImage(nightly, "v2")).Sees("Deployment/web progressing", "spec.paused, which its manifest does not set")
+	s.Patch(web, "spec: {paused: false}")
+	run.Succeeds("nightly is suspended")
+}
+
+func TestEvictedPodsAreReplaced(t *testing.T) {
+	s := scene.New(t)
+	run := s.Apply(deployment("web", hangs, "planrun.dev/failures-allowed-per-replica: '0'"))
+	s.SetStatus(s.PodOf("web"), "{phase: Failed, reason: Evicted, message: low on disk}")
+	run.Sees("Deployment/web progressing", "new pod web-", "is Pending")
+	s.SetStatus(s.PodOf("web"), serving())
+	run.Succeeds()
+}
+
+func TestContainerWithoutAProbeMustStayUp(t *testing.T) {
+	s := scene.New(t)
+	run := s.Apply(strings.Replace(deployment("web", hangs), probe, "", 1))
+	web := s.PodOf("web")
+	began := time.Now()
+	s.SetStatus(web, serving())
+	run.Succeeds()
+	// A lower bound, which no slowness of the machine can break. test/realnode has the container that exits.
+	if took := time.Since(began); took < 3*time.Second {
+		t.Errorf("deployed %s after the container started", took)
+	}
+	s.Omits(run.Transcript()[strings.Index(run.Transcript(), "Deployment/web ready"):], "progressing")
+}
+
+func TestBarePodIsNotReadyOnItsOldContainer(t *testing.T) {
+	s := scene.New(t)
+	web := pod("web", hangs, "")
+	run := s.Apply(web)
+	s.SetStatus(web, serving())
+	run.Succeeds()
+
+	run = s.Apply(withImage(web, "v2")).Sees("Pod/web progressing", `its new image "v2"`)
+	s.SetStatus(web, withImage(podStatus(true, 1, "running: {}", "terminated: {exitCode: 137}"), "v2"))
+	run.Succeeds()
 }

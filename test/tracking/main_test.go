@@ -23,10 +23,13 @@ const (
 
 var manifest = scene.Manifest
 
+// probe spares a test the seconds for which a container without one must stay up.
+const probe = ", readinessProbe: {tcpSocket: {port: 80}}"
+
 // template is a pod template; spec adds to its spec.
 func template(name, outcome, spec string) string {
 	return fmt.Sprintf("{metadata: {labels: {app: %s}, annotations: {testbed/outcome: %s}}, "+
-		"spec: {containers: [{name: main, image: app}], %s}}", name, outcome, spec)
+		"spec: {containers: [{name: main, image: app%s}], %s}}", name, outcome, probe, spec)
 }
 
 // workload is a controller of pods; spec adds to its spec.
@@ -45,7 +48,7 @@ func job(name, outcome, spec string, annotations ...string) string {
 }
 
 func pod(name, outcome, spec string, annotations ...string) string {
-	return manifest("v1", "Pod", name, "spec: {containers: [{name: main, image: app}], "+spec+"}",
+	return manifest("v1", "Pod", name, "spec: {containers: [{name: main, image: app"+probe+"}], "+spec+"}",
 		append(annotations, "testbed/outcome: "+outcome)...)
 }
 

@@ -1,6 +1,7 @@
 package tracking_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
@@ -130,8 +131,9 @@ func TestSkipWait(t *testing.T) {
 
 func TestIgnoredProbeFailures(t *testing.T) {
 	dialects(t, "ignore-probe-failures-for-main: 1h", "ignore-readiness-probe-fails-for-main: 1h", func(s *scene.Scene, annotation string) {
-		const strict, probed = `planrun.dev/failures-allowed-per-replica: "0"`, "app, readinessProbe: {exec: {command: [check]}, periodSeconds: 1, failureThreshold: 1}"
-		run := s.Apply(withImage(deployment("patient", hangs, strict, annotation), probed), withImage(deployment("strict", hangs, strict), probed))
+		const strict, probed = `planrun.dev/failures-allowed-per-replica: "0"`, ", readinessProbe: {exec: {command: [check]}, periodSeconds: 1, failureThreshold: 1}"
+		run := s.Apply(strings.Replace(deployment("patient", hangs, strict, annotation), probe, probed, 1),
+			strings.Replace(deployment("strict", hangs, strict), probe, probed, 1))
 		for _, name := range []string{"patient", "strict"} {
 			s.SetStatus(s.PodOf(name), podStatus(false, 0, "running: {}", ""))
 			run.Sees("Deployment/"+name+" progressing", "readiness probe")

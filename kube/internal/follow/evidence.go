@@ -30,6 +30,9 @@ const (
 // object itself a suspect, and its logs worth fetching.
 func (w *wait) cutShort(ctx context.Context) error {
 	cause := context.Cause(ctx)
+	if w.steadying {
+		w.shown.Reason = "a container without a readiness probe has only just started"
+	}
 	evidence := &plan.Evidence{Resource: w.Op.Resource, Source: w.Source, Reason: w.shown.Reason}
 	if errors.Is(cause, context.DeadlineExceeded) && w.inquiries.Add(1) <= mostInquiries {
 		evidence = w.investigate(ctx)

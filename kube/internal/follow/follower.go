@@ -59,6 +59,11 @@ type Follower struct {
 	inquiries atomic.Int32
 	// lateBinding remembers, by storage class, whether it binds on first use.
 	lateBinding sync.Map
+	// ownedPods holds the watch.Children of each workload that a custom object owns, by UID.
+	ownedPods sync.Map
+	// passed holds the *track.Tracker for the next look at each object that has passed, by UID.
+	passed    sync.Map
+	operators operators
 }
 
 // New returns a follower.
@@ -81,6 +86,9 @@ type Target struct {
 	Children watch.Children
 	// Deadline is when the object's own time-out ends, whether it exists or not; zero if never.
 	Deadline time.Time
+
+	// again marks the wait of [Follower.StillReady].
+	again bool
 }
 
 // DeadlineOf is the [Target.Deadline] of a wait that began at that moment.

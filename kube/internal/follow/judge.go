@@ -3,12 +3,10 @@ package follow
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/readiness/track"
 	"github.com/planrun/planrun/resource"
@@ -84,16 +82,22 @@ func (t Target) remaining() time.Duration {
 }
 
 func (w *wait) observe(ctx context.Context, object api.Object) {
-	seen := track.Observation{
-		Now: time.Now(), Object: object, Pods: w.Children.Pods(), ReplicaSets: w.Children.ReplicaSets(),
-		LastLog:    w.logs.lastLine(),
-		HoldErrors: w.Policy.Tracking.FailMode == resource.FailAtEnd && w.Busy(),
-	}
-	events := w.events.about(object, seen.ReplicaSets, seen.Pods)
-	seen.WaitsForConsumer = w.waitsForConsumer(ctx, object, events)
-	seen.Events = slices.DeleteFunc(events, func(e *corev1.Event) bool { return e.Type != corev1.EventTypeWarning })
+	seen := w.observation(object, w.Children)
+	seen.WaitsForConsumer = w.waitsForConsumer(ctx, object, seen.Events)
+	w.related.observe(ctx, &seen)
+	seen.Now, seen.LastLog = time.Now(), w.logs.lastLine()
+	seen.HoldErrors = w.Policy.Tracking.FailMode == resource.FailAtEnd && w.Busy()
+	w.operatorPending, seen.OperatorStarting = w.operators.awaited(w.Kind.GroupKind())
 	w.progress = w.tracker.Observe(seen)
-	if len(w.progress.Pods) > 0 {
+	// An owned workload's pods are evidence only while that workload is in trouble.
+	if len(w.progress.Pods) > 0 || len(seen.Owned) > 0 {
 		w.pods = w.progress.Pods
 	}
+}
+
+// observation gathers an object, its pods and their events.
+func (w *wait) observation(object api.Object, children watch.Children) track.Observation {
+	seen := track.Observation{Object: object, Pods: children.Pods(), ReplicaSets: children.ReplicaSets()}
+	seen.Events = w.events.about(object, seen.ReplicaSets, seen.Pods)
+	return seen
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/kube/internal/api"
@@ -22,7 +23,7 @@ import (
 const (
 	// eventsAfter is how long a wait lasts before the namespace's events are worth a watch.
 	eventsAfter = 500 * time.Millisecond
-	// holdInterval is how often fail mode at-end asks whether it is alone now.
+	// holdInterval is how often fail mode at-end asks whether it is alone now, and a custom object whether its operator is up.
 	holdInterval = 250 * time.Millisecond
 )
 
@@ -35,6 +36,13 @@ type wait struct {
 	tracker *track.Tracker
 	events  *eventFeed
 	logs    *logFeed
+	related relatives
+	// steadying is set while only the first seconds of a container without a probe are waited out.
+	steadying bool
+	// once is set for a single look.
+	once bool
+	// operatorPending is set while the plan has yet to bring up the object's operator.
+	operatorPending bool
 
 	object   api.Object
 	progress track.Progress
@@ -46,20 +54,26 @@ type wait struct {
 // Ready waits until a deploy may go on past the object. Its error holds a
 // *plan.Evidence, and the cause of ctx's end if that cut the wait short.
 func (f *Follower) Ready(ctx context.Context, t Target) (readiness.Verdict, error) {
+	if !t.Op.Background && (len(track.PodSelectors(manifestOf(t))) > 0 || track.RunsOnce(t.Op.Resource)) {
+		defer f.operators.enter(t.Op.Resource)()
+	}
 	return f.await(ctx, t, (*wait).decided)
 }
 
-// StillReady is [Follower.Ready] for an object that has been ready. It is silent
-// if the object still is, and otherwise reports that it had to wait.
+// StillReady is [Follower.Ready] for an object that has been ready. It also lets each
+// container without a probe that this run started show that it stays up. It is silent
+// while the object is ready, and reports whether it had to wait.
 func (f *Follower) StillReady(ctx context.Context, t Target) (waited bool, err error) {
-	t.Written, t.Deadline = false, DeadlineOf(t.Policy, time.Now())
+	t.again, t.Written, t.Deadline = true, false, DeadlineOf(t.Policy, time.Now())
+	relapsed := false
 	_, err = f.await(ctx, t, func(w *wait) bool {
-		if !waited && w.progress.State.Passes() {
+		passes := w.progress.State.Passes()
+		if relapsed = relapsed || !passes; !relapsed {
 			w.shown = w.verdict()
-			return true
 		}
-		waited = true
-		return w.decided()
+		w.steadying = passes && time.Now().Before(w.progress.SteadyAt)
+		waited = waited || relapsed || w.steadying
+		return w.decided() && !w.steadying
 	})
 	return waited, err
 }
@@ -108,7 +122,7 @@ func stuck(job api.Object, pods []*corev1.Pod) bool {
 	})
 }
 
-// Glance judges an object once, its pods included if they can be read.
+// Glance judges an object once, its pods and owned workloads included if they can be read.
 func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, error) {
 	w, err := f.newWait(ctx, t, true)
 	if err != nil {
@@ -121,22 +135,39 @@ func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (rea
 }
 
 func (f *Follower) newWait(ctx context.Context, t Target, once bool) (*wait, error) {
-	w := &wait{Follower: f, Target: t, started: time.Now(), signal: watch.NewSignal()}
-	var err error
-	w.tracker, err = track.New(track.Options{
+	w := &wait{Follower: f, Target: t, started: time.Now(), signal: watch.NewSignal(), once: once}
+	opts := track.Options{
 		Policy: t.Policy, Rules: f.Rules, Hook: t.Op.Hook != "", Started: w.started, Written: t.Written,
 		NoStatus: !t.Kind.HasStatus, Once: once,
-	})
-	if err != nil {
+	}
+	if manifest := manifestOf(t); manifest.Object["spec"] != nil {
+		opts.Manifest = manifest
+	}
+	if t.Written {
+		opts.Before, opts.Reply = t.Cell.Write(t.UID)
+	}
+	var err error
+	if earlier, passed := f.passed.Load(t.UID); passed && t.again {
+		w.tracker = earlier.(*track.Tracker).Again()
+	} else if w.tracker, err = track.New(opts); err != nil {
 		return nil, err
 	}
-	w.events, w.logs = newEventFeed(w), newLogFeed(ctx, w)
+	w.events, w.logs, w.related.w = newEventFeed(w), newLogFeed(ctx, w), w
 	return w, nil
+}
+
+// manifestOf returns what was asked for, or an empty object.
+func manifestOf(t Target) api.Object {
+	if t.Op.Manifest == nil || t.Op.Manifest.Object == nil {
+		return &unstructured.Unstructured{}
+	}
+	return t.Op.Manifest.Object
 }
 
 func (w *wait) close() {
 	w.logs.close()
 	w.events.close()
+	w.related.close()
 }
 
 func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) (readiness.Verdict, error) {
@@ -179,11 +210,17 @@ func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) 
 	if w.progress.State == readiness.Failed {
 		return w.shown, w.investigate(ctx)
 	}
+	if t.UID != "" {
+		f.passed.Store(t.UID, w.tracker.Again())
+	}
 	return w.shown, nil
 }
 
 func (w *wait) show() {
 	w.showStatus()
+	if w.steadying {
+		return
+	}
 	if time.Since(w.started) >= eventsAfter {
 		w.events.start()
 	}
@@ -204,10 +241,16 @@ func (w *wait) patience() time.Duration {
 	if !w.progress.Recheck.IsZero() {
 		patience = min(patience, max(time.Until(w.progress.Recheck), time.Millisecond))
 	}
-	if !w.events.started {
+	if !w.events.started && !w.steadying {
 		patience = min(patience, eventsAfter)
 	}
-	if w.Policy.Tracking.FailMode == resource.FailAtEnd {
+	if w.steadying {
+		patience = min(patience, time.Until(w.progress.SteadyAt))
+	}
+	if widenAt := w.related.widenAt; !widenAt.IsZero() {
+		patience = min(patience, max(time.Until(widenAt), holdInterval))
+	}
+	if w.Policy.Tracking.FailMode == resource.FailAtEnd || w.operatorPending {
 		patience = min(patience, holdInterval)
 	}
 	return min(patience, cmp.Or(w.logs.due(), patience))

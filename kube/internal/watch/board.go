@@ -1,15 +1,20 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	selectors "k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/kube/internal/api"
 )
 
@@ -22,6 +27,8 @@ type boardKey struct {
 type Board struct {
 	hub    *Hub
 	stream stream[api.Object]
+	// keepsWrites is set for the kinds whose status may not name the generation that it is about.
+	keepsWrites bool
 
 	mu    sync.Mutex
 	cells map[string]*Cell
@@ -42,8 +49,10 @@ type Cell struct {
 	// last holds the final states of the objects that had this name.
 	last map[types.UID]api.Object
 	// doomed is the first state of the latest object that was seen to be deleted.
-	doomed    api.Object
-	listeners listeners
+	doomed api.Object
+	// before is the object as the run found it or last left it, and reply the answer to the write that followed.
+	before, reply api.Object
+	listeners     listeners
 }
 
 // Board returns the board of a kind and namespace. Its watch starts with [Board.Open].
@@ -52,7 +61,7 @@ func (h *Hub) Board(kind api.Kind, namespace string) *Board {
 	defer h.mu.Unlock()
 	key := boardKey{kind.GroupVersionKind, namespace}
 	if h.boards[key] == nil {
-		b := &Board{hub: h, cells: map[string]*Cell{}}
+		b := &Board{hub: h, cells: map[string]*Cell{}, keepsWrites: !fields.Builtin(kind.Group) || kind.GroupKind() == api.PodKind.GroupKind()}
 		b.stream.collection = api.In(h.client, api.Whole(), kind, namespace)
 		b.stream.resync, b.stream.deliver = b.resync, b.deliver
 		h.boards[key] = b
@@ -102,6 +111,14 @@ func (b *Board) resync(ctx context.Context) (string, error) {
 	} else {
 		found, err = collection.Labelled(b.hub.label).Named(ctx, names)
 	}
+	if api.Denied(err) && version != "" {
+		found, err = map[string]api.Object{}, nil
+		for _, name := range names {
+			if found[name], err = b.get(ctx, name); err != nil {
+				break
+			}
+		}
+	}
 	if err != nil {
 		return "", err
 	}
@@ -111,6 +128,25 @@ func (b *Board) resync(ctx context.Context) (string, error) {
 		b.cells[name].read(found[name], before[name])
 	}
 	return version, nil
+}
+
+// get reads one object, or returns nil. A list of one serves a user who may list pods, and not get them.
+func (b *Board) get(ctx context.Context, name string) (api.Object, error) {
+	object, _, err := b.stream.collection.Get(ctx, name)
+	if !api.Denied(err) {
+		return object, err
+	}
+	objects, _, listErr := only(b.stream.collection, name).List(ctx)
+	if listErr != nil {
+		return nil, err
+	}
+	return lo.FirstOrEmpty(objects), nil
+}
+
+// only narrows a collection to one name.
+func only[T metav1.Object](collection api.Collection[T], name string) api.Collection[T] {
+	collection.Fields = "metadata.name=" + selectors.EscapeValue(name)
+	return collection
 }
 
 func (b *Board) deliver(object api.Object, deleted bool) {
@@ -129,7 +165,24 @@ func (c *Cell) Offer(object api.Object) {
 	c.board.mu.Lock()
 	defer c.board.mu.Unlock()
 	c.wanted = true
+	if c.board.keepsWrites {
+		c.before, c.reply = cmp.Or(c.reply, c.before), object
+	}
 	c.set(object, false)
+}
+
+// Write returns the object of that UID as it was before the run's last write to it,
+// and the reply to that write. Either is nil if it is not known.
+func (c *Cell) Write(uid types.UID) (before, reply api.Object) {
+	c.board.mu.Lock()
+	defer c.board.mu.Unlock()
+	if c.reply == nil || c.reply.GetUID() != uid {
+		return nil, nil
+	}
+	if c.before == nil || c.before.GetUID() != uid {
+		return nil, c.reply
+	}
+	return c.before, c.reply
 }
 
 // Load opens the board and makes sure that the cell has a state.
@@ -150,12 +203,13 @@ func (c *Cell) Load(ctx context.Context) error {
 // Refresh reads the object, in case the watch lags.
 func (c *Cell) Refresh(ctx context.Context) error {
 	before := c.Version()
-	object, _, err := c.board.stream.collection.Get(ctx, c.name)
+	object, err := c.board.get(ctx, c.name)
 	if err != nil {
 		return err
 	}
 	c.board.mu.Lock()
 	defer c.board.mu.Unlock()
+	c.wanted = true
 	c.read(object, before)
 	return nil
 }
@@ -205,6 +259,9 @@ func (c *Cell) Notify(s Signal) (stop func()) {
 func (c *Cell) read(object api.Object, before string) {
 	switch {
 	case object != nil:
+		if !c.known && c.board.keepsWrites {
+			c.before = object
+		}
 		c.set(object, false)
 	case c.version == before && c.object != nil:
 		c.set(c.object, true)

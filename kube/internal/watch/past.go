@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/kube/internal/api"
@@ -46,8 +45,7 @@ func (c *Cell) Recall(ctx context.Context, uid types.UID, version string) bool {
 
 	ctx, stop := context.WithTimeout(ctx, recallTime)
 	defer stop()
-	one := c.board.stream.collection
-	one.Fields = fields.OneTermEqualSelector("metadata.name", c.name).String()
+	one := only(c.board.stream.collection, c.name)
 	var states []api.Object
 	for backoff := (api.Backoff{}); ; {
 		var err error

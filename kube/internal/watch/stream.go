@@ -36,12 +36,16 @@ type Hub struct {
 	mu     sync.Mutex
 	boards map[boardKey]*Board
 	events map[string]*Events
+	owners map[string]*Owners
 }
 
 // NewHub returns a hub whose watches last until [Hub.Close].
 func NewHub(ctx context.Context, client *api.Client, label string) *Hub {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	return &Hub{ctx: ctx, stop: stop, client: client, label: label, boards: map[boardKey]*Board{}, events: map[string]*Events{}}
+	return &Hub{
+		ctx: ctx, stop: stop, client: client, label: label,
+		boards: map[boardKey]*Board{}, events: map[string]*Events{}, owners: map[string]*Owners{},
+	}
 }
 
 // Close ends every watch, and returns when all have.
@@ -56,7 +60,7 @@ type Signal chan struct{}
 // NewSignal returns a signal that has not been raised.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Raise never blocks.
+// Raise wakes the waiter, and never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:
