@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 )
 
@@ -100,15 +99,10 @@ type Stored struct {
 func ServedBy(resources []Resource) []string {
 	var served []string
 	for _, r := range resources {
-		if r.ID.GroupKind() != (schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}) {
-			continue
-		}
-		spec := mapAt(r.Object.Object, "spec")
-		versions, _ := spec["versions"].([]any)
-		for _, v := range versions {
-			if v, _ := v.(map[string]any); v["served"] == true {
-				apiVersion := textAt(spec, "group") + "/" + textAt(v, "name")
-				served = append(served, apiVersion, apiVersion+"/"+textAt(mapAt(spec, "names"), "kind"))
+		crd, _ := ParseCRD(r.Object)
+		for _, v := range crd.Versions {
+			if apiVersion := crd.Group + "/" + v.Name; v.Served {
+				served = append(served, apiVersion, apiVersion+"/"+crd.Kind)
 			}
 		}
 	}

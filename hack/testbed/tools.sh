@@ -6,6 +6,7 @@ tools_source=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 
 kubernetes_version=1.34.3
 helm_version=4.2.0
+helm3_version=3.19.0
 kwok_version=v0.7.0
 
 die() {
@@ -16,7 +17,7 @@ die() {
 have() { command -v "$1" >/dev/null; }
 
 programs() { # programs MODE
-  echo etcd kube-apiserver kubectl helm
+  echo etcd kube-apiserver kubectl helm helm3
   case $1 in
     sim) echo kube-controller-manager kube-scheduler kwok ;;
     real) echo kube-controller-manager kube-scheduler kubelet ;;
@@ -85,9 +86,18 @@ install_programs() { # install_programs MODE
 Install one of those three, or put these on PATH: $(programs "$1" | tr ' ' '\n' | grep -E '^(kube|helm)' | xargs)"
     conda_create "$tools/k8s" "${packages[@]}"
   done
+  locate helm3 >/dev/null || install_helm3
   locate etcd >/dev/null || go_install etcd -C "$tools_source/etcd" .
   [[ $1 != sim ]] || locate kwok >/dev/null || go_install kwok "sigs.k8s.io/kwok/cmd/kwok@$kwok_version"
   [[ $1 != real ]] || install_runtime
+}
+
+# Releases must also take turns with Helm 3, whose program has the same name as Helm 4's.
+install_helm3() {
+  conda_client >/dev/null || die "helm3 is not on PATH, and there is no micromamba, mamba or conda to install it with"
+  conda_create "$tools/helm3" "kubernetes-helm=$helm3_version"
+  mkdir -p "$tools/bin"
+  ln -sf "$tools/helm3/bin/helm" "$tools/bin/helm3"
 }
 
 go_install() { # go_install PROGRAM ARGUMENT...

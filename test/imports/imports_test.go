@@ -29,7 +29,7 @@ var (
 	cluster  = []string{"k8s.io/client-go", "k8s.io/cli-runtime"}
 	cli      = []string{"github.com/spf13/cobra", "k8s.io/cli-runtime", "github.com/charmbracelet", "charm.land", "github.com/muesli"}
 	drawing  = []string{"github.com/goccy/go-graphviz", "github.com/tetratelabs/wazero", "golang.org/x/image"}
-	heavy    = slices.Concat(cli, drawing, []string{"resource/kustomize", "sigs.k8s.io/kustomize"})
+	heavy    = slices.Concat(cli, drawing, []string{"resource/kustomize", "sigs.k8s.io/kustomize", "resource/chart", "helm.sh"})
 	pure     = slices.Concat(cluster, heavy)
 	// client-go links x/term for credential plugins.
 	terminal = []string{"golang.org/x/term"}
@@ -38,6 +38,7 @@ var (
 var layers = map[string]layer{
 	"resource":           {avoids: pure},
 	"resource/kustomize": {uses: "resource", avoids: slices.Concat(cluster, drawing)},
+	"resource/chart":     {uses: "resource", neverImports: []string{"k8s.io/client-go", "helm.sh/helm/v4/pkg/action", "helm.sh/helm/v4/pkg/kube"}},
 	"readiness":          {uses: "resource", avoids: pure},
 	"release":            {uses: "resource", avoids: pure},
 	"operation":          {uses: "resource release", avoids: pure},
@@ -48,8 +49,8 @@ var layers = map[string]layer{
 	"kube":               {uses: upToPlan + " builder", avoids: heavy, neverImports: terminal},
 	"deploy":             {uses: upToPlan + " builder executor kube", avoids: heavy, neverImports: terminal},
 	"cmd": {
-		uses:         upToPlan + " builder executor kube deploy render resource/kustomize",
-		neverImports: []string{"kube"},
+		uses:         upToPlan + " builder executor kube deploy render resource/kustomize resource/chart",
+		neverImports: []string{"kube", "helm.sh"},
 	},
 }
 

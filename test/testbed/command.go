@@ -34,9 +34,9 @@ func (c *Cluster) Env() []string {
 }
 
 // Command prepares a program to run against the cluster until ctx ends. The
-// program is "kubectl", "helm" or a path, such as that from [Binary].
+// program is "kubectl", "helm", "helm3" or a path, such as that from [Binary].
 func (c *Cluster) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	if program == "kubectl" || program == "helm" {
+	if program == "kubectl" || program == "helm" || program == "helm3" {
 		program = filepath.Join(c.Dir, "bin", program)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
