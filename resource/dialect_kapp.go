@@ -39,6 +39,29 @@ var kappRules = []rule{
 		"planrun.dev/restart-on-change on the workloads that read the object, or planrun.dev/recreate: on-change on the object")},
 }
 
+// kappRuleLists are the parts of kapp's Config that decide what is written, in what order, or shown.
+var kappRuleLists = []string{
+	"rebaseRules", "waitRules", "changeGroupBindings", "changeRuleBindings", "diffMaskRules", "additionalLabels", "preflightRules",
+}
+
+// isKappConfig reports whether the document is kapp's Config, which is no object
+// for a cluster. It refuses one with rules, also within a ConfigMap that kapp reads.
+func (o *objectReader) isKappConfig() bool {
+	config, own := o.content, o.content["kind"] == "Config" && strings.HasPrefix(textAt(o.content, "apiVersion"), kappPrefix)
+	if _, labelled := mapAt(o.content, "metadata", "labels")[kappPrefix+"config"]; labelled && o.mode == forDeploy {
+		config = firstMapping(textAt(mapAt(o.content, "data"), "config.yml"))
+	} else if !own {
+		return false
+	}
+	for _, key := range kappRuleLists {
+		if list, _ := config[key].([]any); len(list)+len(mapAt(config, key)) > 0 {
+			o.fail(o.source(key), "planrun cannot follow the %s of kapp's Config; remove it, and say the same with annotations such as "+
+				"planrun.dev/ignore-paths, ready-when, after and sensitive-paths", key)
+		}
+	}
+	return own
+}
+
 func readChangeGroup(p *policyParser, a annotation) {
 	fields := strings.Fields(a.value)
 	if len(fields) != 1 {

@@ -8,7 +8,11 @@ import (
 	"github.com/planrun/planrun/internal/marks"
 )
 
-const ownPrefix = "planrun.dev/"
+const (
+	ownPrefix = "planrun.dev/"
+	// allowCiphertext is for an object that a program in the cluster decrypts.
+	allowCiphertext = ownPrefix + "allow-ciphertext"
+)
 
 var ownMoments = moments(map[string]moment{
 	string(Sync):      {events: []Event{Sync}},
@@ -57,6 +61,7 @@ var ownRules = slices.Concat([]rule{
 	})},
 	{key: ownPrefix + "create-only", read: flag(func(p *policyParser, on bool) { p.CreateOnly = on })},
 	{key: ownPrefix + "restart-on-change", read: flag(func(p *policyParser, on bool) { p.RestartOnChange = on })},
+	{key: allowCiphertext, read: flag(func(*policyParser, bool) {})},
 	{key: ownPrefix + "propagation", read: readPropagation},
 	{key: ownPrefix + "ignore-paths", read: func(p *policyParser, a annotation) { p.IgnorePaths, _ = p.paths(a) }},
 

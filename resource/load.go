@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -37,9 +38,10 @@ type LoadOptions struct {
 // Load reads files, directories (recursively) and "-" for standard input. It
 // flattens lists and parses annotations, but leaves namespaces and duplicates
 // to [Resolve]. The error is a [Problems] with everything that is wrong; there
-// are no resources beside it. Input without any object is no error.
+// are no resources beside it. Input without any object is no error, but a
+// [Gap]. A piped document is located by its "# Source:" comment, if it has one.
 func Load(paths []string, opts LoadOptions) (Set, error) {
-	w := walker{loader: newLoader(forDeploy), files: hostFiles{}, kustomize: opts.Kustomize}
+	w := walker{loader: &loader{}, files: hostFiles{}, kustomize: opts.Kustomize}
 	if opts.AsGiven {
 		w.mode = asGiven
 	}
@@ -49,7 +51,7 @@ func Load(paths []string, opts LoadOptions) (Set, error) {
 	}
 	for _, name := range paths {
 		if name == "-" {
-			w.addReader("stdin", stdin, 0)
+			w.addReader(w.open("stdin", piped, ofAll, nil), stdin, 0)
 		} else {
 			w.addPath(name)
 		}
@@ -60,7 +62,7 @@ func Load(paths []string, opts LoadOptions) (Set, error) {
 // LoadFS is [Load] for a file system such as an [embed.FS]. Without paths it
 // reads all of it. It cannot build a kustomization.
 func LoadFS(fsys fs.FS, paths ...string) (Set, error) {
-	w := walker{loader: newLoader(forDeploy), files: fsys}
+	w := walker{loader: &loader{}, files: fsys}
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
@@ -72,8 +74,8 @@ func LoadFS(fsys fs.FS, paths ...string) (Set, error) {
 
 // Read is [Load] for one stream of YAML or JSON, which messages call name.
 func Read(name string, r io.Reader) (Set, error) {
-	l := newLoader(forDeploy)
-	l.addReader(name, r, 0)
+	l := &loader{}
+	l.addReader(&input{Gap: Gap{Path: name}}, r, 0)
 	return l.result()
 }
 
@@ -81,7 +83,7 @@ func Read(name string, r io.Reader) (Set, error) {
 // typed ones with their TypeMeta set. It copies them. Messages call the first
 // one "objects[0]".
 func FromObjects(objects ...runtime.Object) (Set, error) {
-	l := newLoader(forDeploy)
+	l := &loader{}
 	for i, object := range objects {
 		name := fmt.Sprintf("objects[%d]", i)
 		// By way of JSON, Go's other number, slice and map types become those of an unstructured object.
@@ -93,7 +95,7 @@ func FromObjects(objects ...runtime.Object) (Set, error) {
 		case object.GetObjectKind().GroupVersionKind().Kind == "":
 			l.fail(name, "the %T has no valid apiVersion and kind; set its TypeMeta", object)
 		default:
-			l.addText(name, data, true)
+			l.addReader(&input{Gap: Gap{Path: name}, form: generated}, bytes.NewReader(data), len(data))
 		}
 	}
 	return l.result()
@@ -112,9 +114,9 @@ type TemplateOutput struct {
 // value of another tool's annotation is ignored, and a hook with an unknown
 // event is not applied. A template without output is nothing unusual.
 func ReadRendered(outputs []TemplateOutput) (Set, error) {
-	l := newLoader(rendered)
+	l := &loader{mode: rendered}
 	for _, r := range outputs {
-		l.addText(r.Source, []byte(r.Text), true)
+		l.addReader(&input{Gap: Gap{Path: r.Source}, form: generated}, strings.NewReader(r.Text), len(r.Text))
 	}
 	return l.result()
 }
@@ -122,10 +124,10 @@ func ReadRendered(outputs []TemplateOutput) (Set, error) {
 // ReadStored reads the manifest of a release record, leniently, because history
 // must never block a deploy: bad annotations are ignored, except that they err
 // towards keeping, a repeated key takes its last value, and whatever parses is
-// returned beside the error.
+// returned beside the error. Each resource is located by its "# Source:" comment.
 func ReadStored(name, text string) ([]Resource, error) {
-	l := newLoader(stored)
-	l.addReader(name, strings.NewReader(text), int64(len(text)))
+	l := &loader{mode: stored}
+	l.addReader(&input{Gap: Gap{Path: name}, form: piped}, strings.NewReader(text), len(text))
 	set, err := l.finish()
 	return set.Resources, err
 }

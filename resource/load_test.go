@@ -1,6 +1,7 @@
 package resource_test
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -71,10 +72,6 @@ var savedForms = map[string]struct {
 	"CR":                   {strings.ReplaceAll(yamlBoth, "\n", "\r"), 10},
 	"UTF-16LE":             {encode("\ufeff"+yamlBoth, 16, binary.LittleEndian), 10},
 	"UTF-16BE":             {encode("\ufeff"+yamlBoth, 16, binary.BigEndian), 10},
-	"UTF-16LE, no BOM":     {encode(yamlBoth, 16, binary.LittleEndian), 10},
-	"UTF-16BE, no BOM":     {encode(yamlBoth, 16, binary.BigEndian), 10},
-	"UTF-32LE":             {encode("\ufeff"+yamlBoth, 32, binary.LittleEndian), 10},
-	"UTF-32BE, no BOM":     {encode(yamlBoth, 32, binary.BigEndian), 10},
 	"Latin-1 in a comment": {yamlA + "---\n# caf\xe9\n" + yamlB, 11},
 	"DOS end of file":      {yamlBoth + "\x1a", 10},
 	"comment after marker": {yamlA + "--- # b\n" + yamlB, 10},
@@ -128,6 +125,28 @@ func TestSavedForms(t *testing.T) {
 
 const secret = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\n"
 
+const (
+	pod       = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - name: a\n  - name: b\n"
+	sopsValue = "ENC[AES256_GCM,data:hunter2,iv:AAAA,tag:AAAA,type:str]"
+)
+
+func TestUnusualButGoodInput(t *testing.T) {
+	for _, text := range []string{
+		pod + "    resources: {limits: {cpu: 0.5, memory: 1e9, a.test/b: ' 1 '}}\n    ports:\n    fieldOfNextYear: [1]\n    livenessProbe: {tcpSocket: {port: e12345}}\n",
+		pod + "    args: [a ! b, ! 'c', !!str 5]\n    env: &none\n    envFrom: *none\n",
+		pod + "---\napiVersion: kapp.k14s.io/v1alpha1\nkind: Config\nminimumRequiredVersion: 0.1.0\n",
+		secret + "  annotations: {planrun.dev/allow-ciphertext: 'true'}\nstringData:\n  k: " + sopsValue + "\n",
+		secret + "data:\n  a: " + base64.StdEncoding.EncodeToString(make([]byte, 1<<20)) + "\n  b: YQ==\nstringData: {b: ''}\n",
+		yamlB + "data:\n  doc: values look like ENC[AES256_GCM,...]\n",
+		yamlB + "data:\n  csv: " + strings.Repeat("1,", 1<<19) + "\n",
+		"apiVersion: a.test/v1\nkind: Pod\nmetadata: {name: p}\nspec: {containers: 1, key: '" + sopsValue + "'}\n",
+	} {
+		if set, err := read(text); err != nil || len(set.Resources) != 1 || len(set.Warnings) > 0 {
+			t.Errorf("%.200q: %d objects, %v, %v", text, len(set.Resources), set.Warnings, err)
+		}
+	}
+}
+
 // badInputs maps an input to the start of its one problem, and a part of the rest.
 var badInputs = []struct{ text, at, says string }{
 	{yamlB + "  labels:\n    on-call: yes\n", ":6: ConfigMap b:", `"on-call" must be a string, not a boolean`},
@@ -168,6 +187,38 @@ var badInputs = []struct{ text, at, says string }{
 	{jsonA + "\n" + jsonB[:20], ":2:", "invalid JSON"},
 	{yamlB + "a: .inf\n", ":5:", "infinity"},
 	{yamlB + encode(yamlA, 16, binary.LittleEndian), ": ", "mixes encodings"},
+	{encode(yamlB, 16, binary.BigEndian), ": ", "save it as UTF-8"},
+	{encode("\ufeff"+yamlB, 32, binary.LittleEndian), ": ", "save it as UTF-8"},
+	{"\x00GITCRYPT\x00a", ": ", "encrypted with git-crypt"},
+	{"-----BEGIN AGE ENCRYPTED FILE-----\nYWdl\n-----END AGE ENCRYPTED FILE-----\n", ":1:", "encrypted with age"},
+	{"PW=" + sopsValue + "\nsops_version=3.9.0\n", ":1:", "encrypted with SOPS"},
+	{secret + "stringData:\n  k: " + sopsValue + "\n", ":6:", `"k" is encrypted with SOPS`},
+	{secret + "data:\n  k: " + sopsValue + "\n", ":6:", `"k" is encrypted with SOPS`},
+	{secret + "data:\n  k: " + base64.StdEncoding.EncodeToString([]byte(`{"pw": "`+sopsValue+`"}`)), ":6:", "allow-ciphertext"},
+	{yamlB + "data:\n  k: |\n    $ANSIBLE_VAULT;1.1;AES256\n    3333\n", ":6:", "Ansible Vault"},
+	{pod + "    env: [{name: A, value: '" + sopsValue + "'}]\n", ":8:", "env[0].value is encrypted"},
+	{secret + "stringData:\n  k: !hunter2\n", ":6:", "YAML tag"},
+	{secret + "stringData:\n  k: !!hunter2 x\n", ":6:", "YAML tag"},
+	{secret + "stringData:\n  é: ! hunter2\n", ":6:", "YAML tag"},
+	{secret + "stringData:\n  k: &hunter2\n", ":6:", "YAML anchor"},
+	{pod + "    args: !reference [a, b]\n", ":8:", "YAML tag"},
+	{pod + "    resources:\n      limits: {memory: 512MB}\n", ":9: Pod p:", `spec.containers[1].resources.limits: the value of "memory" must be a quantity`},
+	{pod + "    resources: {limits: {cpu: '1e-2000000000'}}\n", ":8:", "must be a quantity"},
+	{pod + "    env: [{name: PIN, value: 24681357}]\n", ":8:", "env[0].value must be a string, not a number; put it in quotes"},
+	{pod + "    ports: [{containerPort: '80'}]\n", ":8:", "must be a whole number, not text; remove the quotes"},
+	{pod + "    ports: [{containerPort: 4294967376}]\n", ":8:", "at most 32 bits"},
+	{pod + "    livenessProbe: {tcpSocket: {port: 1.5}}\n", ":8:", "port must be a whole number or a string"},
+	{pod + "    tty: 'true'\n", ":8:", "must be true or false"},
+	{pod + "    command: hunter2\n", ":8:", "command must be a list, not text"},
+	{"apiVersion: a.test/v1\nkind: Thing\nmetadata:\n  name: t\n  finalizers: a\n", ":5:", "metadata.finalizers must be a list"},
+	{yamlB + "data:\n  a: " + strings.Repeat("a", 1<<20) + "\nbinaryData: {b: YQ==}", ":1:", "values hold 1048577 bytes"},
+	{secret + "stringData:\n  a: &a " + strings.Repeat("a", 1<<19) + "\n  b: *a\n  c: c", ":1:", "values hold 1048577 bytes"},
+	{yamlB + "  annotations:\n    a: " + strings.Repeat("a", 256<<10), ":5:", "annotations hold 262145 bytes"},
+	{"{apiVersion: a.test/v1, kind: Thing, metadata: {name: t}, spec: " + strings.Repeat("a", 3<<19) + "}", ":1:", "takes at most 1572864"},
+	{yamlB + "unknown: " + strings.Repeat("a", 3<<20), ":1:", "takes at most 3145728"},
+	{yamlB + "a: [" + strings.Repeat("1,", 2<<20) + "]", ":1:", "limit of 1600000 keys and values"},
+	{"apiVersion: kapp.k14s.io/v1alpha1\nkind: Config\nrebaseRules: [{}]\n", ":3:", "cannot follow the rebaseRules"},
+	{yamlB + "  labels: {kapp.k14s.io/config: ''}\ndata: {config.yml: 'waitRules: [{}]'}\n", ":1:", "cannot follow the waitRules"},
 	{"\x1f\x8b\x08\x00", ": ", "compressed"},
 	{"version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 12\n", ":1:", "git lfs pull"},
 	{"apiVersion: v2\nname: shop\nversion: 1.0.0\n", ":1:", "helm template"},
@@ -226,12 +277,11 @@ func TestProblemsComeTogetherAndInOrder(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
-		secret + "stringData:\n  k: !hunter2\n":        "f.yaml:6: a value starts with !",
 		yamlB + "data:\n  k: a\n  <<: {k: b}\n":        `f.yaml:7: this merge replaces the key "k"`,
 		yamlB + "data:\n  k: '{{ .Values.k }}'\n":      "f.yaml:1: ConfigMap b: a value holds {{ .Values }}",
 		yamlB + "data:\n  k: '{{ $labels.pod }}'\n":    "",
 		yamlB + "data:\n  k: |\n    {{ .Values.k }}\n": "",
-		yamlB + "  uid: u\n  ownerReferences: [{}]\n":  "f.yaml:6: ConfigMap b: this exported object has ownerReferences",
+		yamlB + "  uid: u\n  ownerReferences: [{}]\n":  "f.yaml:6: ConfigMap b: the ownerReferences of this exported object are left out",
 	} {
 		set, err := read(text)
 		got := resource.Problems(set.Warnings).Error()
@@ -246,9 +296,11 @@ func TestLimits(t *testing.T) {
 		t.Errorf("loaded %d objects", n)
 	}
 	for text, want := range map[string]string{
-		strings.Repeat("a\n---\n", 200_001):              "limit of 200000 objects",
-		"[" + strings.Repeat("1,", 200_001) + "]":        "limit of 200000 objects",
-		strings.Repeat(yamlB+aliasBomb(5)+"---\n", 2000): "limit of 64 MiB in all",
+		strings.Repeat("a\n---\n", 200_001):                         "limit of 200000 objects",
+		"[" + strings.Repeat("1,", 200_001) + "]":                   "limit of 200000 objects",
+		"kind: List\nitems:\n" + strings.Repeat("  - [\n", 200_001): "limit of 200000 objects",
+		`{"items": [` + strings.Repeat("{a},", 200_001):             "limit of 200000 objects",
+		strings.Repeat(yamlB+aliasBomb(5)+"---\n", 2000):            "limit of 64 MiB in all",
 	} {
 		if _, err := read(text); err == nil || !strings.HasSuffix(strings.Split(err.Error(), ";")[0], want) {
 			t.Errorf("got %.200v, want %q", err, want)
@@ -273,6 +325,36 @@ func TestExportsLoseWhatTheServerChose(t *testing.T) {
 		if got := fmt.Sprint(mustRead(t, "{apiVersion: "+exported+"}")[0].Object.Object["spec"]); got != want {
 			t.Errorf("%s: got %s, want %s", exported, got, want)
 		}
+	}
+}
+
+func TestBindingsOfAnotherClusterAreDropped(t *testing.T) {
+	const owner = "ownerReferences: [{kind: A, name: a, uid: u}]"
+	for exported, want := range map[string]string{
+		"v1, kind: PersistentVolume, metadata: {name: a, annotations: {pv.kubernetes.io/bound-by-controller: 'yes'}}, spec: {claimRef: {name: c, uid: u, resourceVersion: '1'}}": "map[name:a] map[claimRef:map[name:c]]",
+		"v1, kind: PersistentVolumeClaim, metadata: {name: a, annotations: {pv.kubernetes.io/bind-completed: 'yes'}}, spec: {volumeName: v}":                                     "map[name:a] map[volumeName:v]",
+		"snapshot.storage.k8s.io/v1, kind: VolumeSnapshotContent, metadata: {name: a}, spec: {volumeSnapshotRef: {name: s, uid: u}}":                                             "map[name:a] map[volumeSnapshotRef:map[name:s]]",
+		"v1, kind: Secret, metadata: {name: a, annotations: {kubernetes.io/service-account.uid: u}}":                                                                             "map[name:a] <nil>",
+		"v1, kind: Pod, metadata: {name: a, uid: u, " + owner + "}, spec: {nodeName: old}":                                                                                       "map[name:a] map[]",
+		"v1, kind: Pod, metadata: {name: a, " + owner + "}, spec: {nodeName: mine}":                                                                                              "map[name:a ownerReferences:[map[kind:A name:a uid:u]]] map[nodeName:mine]",
+	} {
+		object := mustRead(t, "{apiVersion: "+exported+"}")[0].Object.Object
+		if got := fmt.Sprint(object["metadata"], object["spec"]); got != want {
+			t.Errorf("%s: got %s, want %s", exported, got, want)
+		}
+	}
+}
+
+func TestPipedObjectsAreLocatedByTheirComment(t *testing.T) {
+	load := func(text string) []string {
+		return outline(resource.Load([]string{"-"}, resource.LoadOptions{Stdin: strings.NewReader(text)}))
+	}
+	const comment = "---\n# Source: shop/templates/a.yaml\n"
+	checkOutline(t, load(comment+yamlA+"---\n"+yamlB), "shop/templates/a.yaml", "stdin")
+	checkOutline(t, load(comment+yamlB+"data: {k: 1}\n"+comment+yamlB+"  name: c\n"),
+		"!shop/templates/a.yaml: ConfigMap b: data", `!shop/templates/a.yaml: key "name" is given twice, first on line 13 (line 14 of stdin)`)
+	if got, _ := resource.ReadStored("revision 1", comment+yamlA); got[0].Source.String() != "shop/templates/a.yaml" {
+		t.Errorf("a stored object is from %s", got[0].Source)
 	}
 }
 

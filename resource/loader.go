@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -19,8 +18,7 @@ import (
 
 // The limits on one load; yamldoc has those on one document.
 const (
-	maxFileBytes      = 256 << 20
-	maxInputBytes     = 1 << 30
+	maxInputBytes     = 256 << 20
 	maxObjects        = 200_000
 	maxTotalExpansion = 64 << 20
 )
@@ -28,129 +26,132 @@ const (
 // batchBytes is how much text is worth a goroutine.
 const batchBytes = 32 << 10
 
-// loader parses documents on all cores while the next file is being read, and
-// puts what it finds back in the order of the input.
+// loader first reads and splits all of the input, which costs little, so that
+// input past a limit is refused before any of it is parsed. It then parses on
+// all cores, and puts what it finds in the order of the input.
 type loader struct {
 	mode    mode
-	workers errgroup.Group
-	parts   []*findings
-	batch   []piece
-	batched int
+	batches []*batch
+	// inputs are the gaps, for those of them that give no object.
+	inputs []*input
 
 	bytes, documents   int
 	objects, expansion atomic.Int64
 	refusal            *Problem
 }
 
+// batch is some chunks that follow one another, and what they hold.
+type batch struct {
+	findings
+	pieces []piece
+	size   int
+}
+
 // piece is a chunk and where it comes from.
 type piece struct {
-	chunk   yamldoc.Chunk
-	file    string
-	noLines bool
+	yamldoc.Chunk
+	from *input
 }
 
-func newLoader(m mode) *loader {
-	l := &loader{mode: m}
-	l.workers.SetLimit(runtime.GOMAXPROCS(0))
-	return l
+// input is a file, a stream, a directory or a kustomization.
+type input struct {
+	Gap
+	form   form
+	parent *input
+	gave   atomic.Bool
 }
 
-// addReader adds a file's content. size is a hint, or 0.
-func (l *loader) addReader(name string, r io.Reader, size int64) {
-	var data bytes.Buffer
-	if size <= maxFileBytes {
-		data.Grow(int(max(size, 0)) + bytes.MinRead)
-		var err error
-		if size, err = data.ReadFrom(io.LimitReader(r, maxFileBytes+1)); err != nil {
-			l.unreadable(name, err)
-			return
-		}
-	}
-	if size > maxFileBytes {
-		l.fail(name, "the file is larger than the limit of %d MiB", maxFileBytes>>20)
-		return
-	}
-	l.addText(name, data.Bytes(), false)
+// A form says how the documents of an input are located.
+type form int
+
+const (
+	// written text is located by its own lines.
+	written form = iota
+	// piped text is located by each document's "# Source:" comment, if it has one.
+	piped
+	// built text is kustomize's, whose "# Source:" comments are relative to the kustomization.
+	built
+	// generated text has no lines worth naming.
+	generated
+)
+
+// open registers an input, which is a gap unless it or an input within it gives an object.
+func (l *loader) open(name string, f form, r reach, parent *input) *input {
+	in := &input{Gap: Gap{Path: name, Cause: "holds no object", reach: r}, form: f, parent: parent}
+	l.inputs = append(l.inputs, in)
+	return in
 }
 
-// addText adds YAML or JSON. Generated text has no lines worth naming, but may
-// name the file that each document was made from.
-func (l *loader) addText(name string, data []byte, generated bool) {
-	if l.bytes += len(data); l.bytes > maxInputBytes {
-		l.refuse(name, fmt.Sprintf("the input is larger than the limit of %d MiB", maxInputBytes>>20))
-	}
-	if l.stopped() {
+// addReader adds YAML or JSON. size is the number of bytes to expect, or 0.
+func (l *loader) addReader(in *input, r io.Reader, size int) {
+	if l.refusal != nil {
 		return
 	}
-	text, err := yamldoc.Decode(data)
-	if err != nil {
-		l.fail(name, "%v", err)
+	text, err := yamldoc.Decode(r, size, maxInputBytes-l.bytes)
+	if errors.Is(err, yamldoc.ErrTooLarge) {
+		l.refuse(in.Path, fmt.Sprintf("the input is larger than the limit of %d MiB; split it into several releases", maxInputBytes>>20))
+		return
+	} else if _, unread := errors.AsType[*fs.PathError](err); unread {
+		l.unreadable(in.Path, err)
+		return
+	} else if err != nil {
+		l.fail(in.Path, "%v", err)
 		return
 	}
-	// Splitting costs little beside parsing, so too many documents are refused before any is parsed.
-	var chunks []yamldoc.Chunk
+	l.bytes += len(text)
 	for chunk := range yamldoc.Split(text) {
-		if l.documents++; l.documents > maxObjects {
-			l.refuse(name, tooManyObjects())
+		if l.documents += chunk.Objects(); l.documents > maxObjects {
+			l.refuse(in.Path, tooManyObjects())
 			return
 		}
-		chunks = append(chunks, chunk)
-	}
-	for _, chunk := range chunks {
-		p := piece{chunk: chunk, file: name, noLines: generated}
-		if generated && l.mode != rendered && chunk.Origin() != "" {
-			p.file = filepath.Join(filepath.Dir(name), chunk.Origin())
+		from := in
+		if origin := chunk.Origin(); in.form == built && origin != "" {
+			from = l.open(filepath.Join(filepath.Dir(in.Path), origin), generated, ofNamesake, in)
 		}
-		l.batch = append(l.batch, p)
-		if l.batched += chunk.Size(); l.batched >= batchBytes {
-			l.flush()
+		if n := len(l.batches); n == 0 || l.batches[n-1].size >= batchBytes {
+			l.batches = append(l.batches, &batch{})
 		}
+		last := l.batches[len(l.batches)-1]
+		last.pieces, last.size = append(last.pieces, piece{chunk, from}), last.size+chunk.Size()
 	}
-}
-
-func (l *loader) flush() {
-	if len(l.batch) == 0 {
-		return
-	}
-	batch, found := l.batch, &findings{}
-	l.batch, l.batched = nil, 0
-	l.parts = append(l.parts, found)
-	l.workers.Go(func() error {
-		found.Resources = make([]Resource, 0, len(batch))
-		for _, p := range batch {
-			if !l.overflowed() {
-				l.parse(p, found)
-			}
-		}
-		return nil
-	})
 }
 
 func (l *loader) parse(p piece, found *findings) {
-	result := p.chunk.Parse()
+	result := p.Parse()
 	l.expansion.Add(int64(result.Expansion))
-	problems, warnings := len(found.problems), len(found.Warnings)
-	report := func(to []Problem, issues []yamldoc.Issue) []Problem {
-		for _, issue := range issues {
-			if p.noLines {
-				issue.Line = 0
-			}
-			to = append(to, Problem{Source: Source{p.file, issue.Line}, Message: issue.Message})
+	problems, warnings, resources := len(found.problems), len(found.Warnings), len(found.Resources)
+	reader := objectReader{
+		findings: found, mode: l.mode, file: p.from.Path, noLines: p.from.form >= built, count: &l.objects,
+		braces: p.Contains("{{"), large: p.Size()+result.Expansion > maxAnnotationBytes/2,
+	}
+	if origin := p.Origin(); p.from.form == piped && origin != "" {
+		reader.file, reader.noLines = origin, true
+	}
+	report := func(to *[]Problem, issue yamldoc.Issue) {
+		problem := Problem{Source: Source{reader.file, issue.Line}, Message: issue.Message}
+		switch {
+		case !reader.noLines:
+		case l.mode == rendered:
+			problem.Source.Line, problem.Message = 0, fmt.Sprintf("%s (line %d of its output)", issue.Message, issue.Line)
+		case p.from.form == piped:
+			problem.Source.Line, problem.Message = 0, fmt.Sprintf("%s (line %d of %s)", issue.Message, issue.Line, p.from.Path)
+		default:
+			problem.Source.Line = 0
 		}
-		return to
+		*to = append(*to, problem)
 	}
-	found.problems = report(found.problems, result.Errors)
-	found.Warnings = report(found.Warnings, result.Warnings)
-	switch l.mode {
-	case stored:
-	case rendered:
-		found.Warnings = report(found.Warnings, result.Repeats)
-	default:
-		found.problems = report(found.problems, result.Repeats)
+	for _, issue := range result.Issues {
+		if issue.Severity >= l.mode.refuses() {
+			report((*[]Problem)(&found.problems), issue)
+		} else {
+			report(&found.Warnings, issue)
+		}
 	}
-	reader := objectReader{findings: found, mode: l.mode, file: p.file, noLines: p.noLines, braces: p.chunk.Contains("{{"), count: &l.objects}
 	for _, document := range result.Documents {
 		reader.read(document.Value, document.Place)
+	}
+	for in := p.from; in != nil && len(found.Resources) > resources && !in.gave.Load(); in = in.parent {
+		in.gave.Store(true)
 	}
 	// Checks run over maps, in no order.
 	slices.SortStableFunc(found.problems[problems:], byLine)
@@ -163,9 +164,9 @@ func byLine(a, b Problem) int {
 
 // note returns findings for what is found outside any document, in their place in the order.
 func (l *loader) note() *findings {
-	l.flush()
-	l.parts = append(l.parts, &findings{})
-	return l.parts[len(l.parts)-1]
+	b := &batch{}
+	l.batches = append(l.batches, b)
+	return &b.findings
 }
 
 func (l *loader) fail(file, format string, args ...any) {
@@ -183,6 +184,7 @@ func (l *loader) unreadable(file string, err error) {
 	l.fail(file, "cannot be read: %v", err)
 }
 
+// refuse ends the load at a limit.
 func (l *loader) refuse(file, message string) {
 	l.refusal = cmp.Or(l.refusal, &Problem{Source: Source{File: file}, Message: message})
 }
@@ -191,20 +193,32 @@ func (l *loader) overflowed() bool {
 	return l.objects.Load() > maxObjects || l.expansion.Load() > maxTotalExpansion
 }
 
-func (l *loader) stopped() bool { return l.refusal != nil || l.overflowed() }
-
 func tooManyObjects() string {
 	return fmt.Sprintf("the input holds more than the limit of %d objects; split it into several releases", maxObjects)
 }
 
-// finish waits for the workers. It returns what did load beside any error.
+// finish parses what was added. It returns what did load beside any error.
 func (l *loader) finish() (Set, error) {
-	l.flush()
-	_ = l.workers.Wait() // Workers report through their findings.
+	if l.refusal != nil {
+		return Set{}, Problems{*l.refusal}
+	}
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for _, b := range l.batches {
+		workers.Go(func() error {
+			b.Resources = make([]Resource, 0, len(b.pieces))
+			for _, p := range b.pieces {
+				if !l.overflowed() {
+					l.parse(p, &b.findings)
+				}
+			}
+			b.pieces = nil
+			return nil
+		})
+	}
+	_ = workers.Wait() // Workers report through their findings.
 	// Past a limit, how far each worker came is chance, so the limit is all that is reported.
 	switch {
-	case l.refusal != nil:
-		return Set{}, Problems{*l.refusal}
 	case l.objects.Load() > maxObjects:
 		return Set{}, Problems{{Message: tooManyObjects()}}
 	case l.overflowed():
@@ -213,11 +227,11 @@ func (l *loader) finish() (Set, error) {
 	var set Set
 	var problems Problems
 	set.Resources = slices.Grow(set.Resources, int(l.objects.Load()))
-	for _, part := range l.parts {
-		set.Resources = append(set.Resources, part.Resources...)
-		set.Warnings = append(set.Warnings, part.Warnings...)
-		problems = append(problems, part.problems...)
-		*part = findings{}
+	for _, b := range l.batches {
+		set.Resources = append(set.Resources, b.Resources...)
+		set.Warnings = append(set.Warnings, b.Warnings...)
+		problems = append(problems, b.problems...)
+		*b = batch{}
 	}
 	// Once is enough to say of a file that it is a template.
 	problems = slices.CompactFunc(problems, func(a, b Problem) bool {
@@ -230,11 +244,21 @@ func (l *loader) finish() (Set, error) {
 }
 
 // result is finish for input that is to be deployed: a part of it must not be
-// mistaken for the whole, or the rest would be pruned.
+// mistaken for the whole, or the rest would be pruned. So there are no resources
+// beside an error, and each resource tells of the gaps.
 func (l *loader) result() (Set, error) {
 	set, err := l.finish()
 	if err != nil {
 		set.Resources = nil
+	}
+	var gaps []Gap
+	for _, in := range l.inputs {
+		if !in.gave.Load() {
+			gaps = append(gaps, in.Gap)
+		}
+	}
+	for i := range set.Resources {
+		set.Resources[i].Gaps = slices.Clip(gaps)
 	}
 	return set, err
 }

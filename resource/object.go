@@ -2,6 +2,7 @@ package resource
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -29,6 +30,18 @@ const (
 // deploys reports whether the input is to be written to a cluster.
 func (m mode) deploys() bool { return m == forDeploy || m == rendered }
 
+// refuses gives the least severity of a fault in the YAML that is an error.
+func (m mode) refuses() yamldoc.Severity {
+	switch m {
+	case rendered:
+		return yamldoc.Emptied
+	case stored:
+		return yamldoc.Unreadable
+	default:
+		return yamldoc.Doubtful
+	}
+}
+
 // findings collects what a part of the input holds.
 type findings struct {
 	Set
@@ -42,6 +55,7 @@ type objectReader struct {
 	file    string
 	noLines bool          // the text was generated, so its lines mean nothing to the user
 	braces  bool          // the text holds "{{"
+	large   bool          // the text is long enough to pass one of the server's size limits
 	count   *atomic.Int64 // of the objects in the whole input
 	place   yamldoc.Place
 	content map[string]any
@@ -125,6 +139,9 @@ func (o *objectReader) readObject() {
 	if o.count.Add(1) > maxObjects {
 		return
 	}
+	if o.mode.deploys() && o.isKappConfig() {
+		return
+	}
 	if cause := o.foreignCause(); cause != "" {
 		o.fail(o.source(), "%s", cause)
 		return
@@ -133,21 +150,21 @@ func (o *objectReader) readObject() {
 	named := o.readName()
 	labels, annotations := o.stringMap("labels"), o.stringMap("annotations")
 	policy := o.policy(labels, annotations)
-	if o.mode.deploys() {
-		o.checkContent(policy)
-	}
 	if !typed || !named {
 		return
 	}
 	if o.mode != asGiven {
 		o.dropServerFields()
 	}
+	if o.mode.deploys() {
+		o.checkContent(policy, annotations)
+	}
 	o.Resources = append(o.Resources, Resource{
 		ID: o.id, Object: &unstructured.Unstructured{Object: o.content}, Source: o.source(), Policy: policy,
 	})
 }
 
-// source gives the line of the field at path, or of its nearest parent.
+// source gives the line of the field at path, or of its nearest parent. "[2]" in path is a list's item.
 func (o *objectReader) source(path ...string) Source {
 	if o.noLines {
 		return Source{File: o.file}
@@ -160,6 +177,9 @@ func (o *objectReader) source(path ...string) Source {
 				o.fields = map[string]map[string]yamldoc.Place{}
 			}
 			o.fields[parent] = place.Fields()
+			for n, item := range place.Items() {
+				o.fields[parent]["["+strconv.Itoa(n)+"]"] = item
+			}
 		}
 		child, ok := o.fields[parent][key]
 		if !ok {

@@ -43,8 +43,8 @@ func notAnObject(value any) string {
 	switch {
 	case strings.HasPrefix(text, "version https://git-lfs."):
 		return "this is a Git LFS pointer, not the file itself; run git lfs pull"
-	case strings.HasPrefix(text, "$ANSIBLE_VAULT"):
-		return "this file is encrypted with Ansible Vault; decrypt it first"
+	case yamldoc.Cipher(text) != "":
+		return yamldoc.EncryptedFile(yamldoc.Cipher(text))
 	case strings.HasPrefix(text, "<"):
 		return "this is HTML or XML, not a manifest; was a web page saved instead of the raw file?"
 	case strings.Contains(text, "{{"):

@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -29,7 +28,7 @@ const policyRuleForm = "{match: SELECTOR, annotations: {KEY: VALUE}}"
 // ParsePolicyFile reads a YAML or JSON list of {match: SELECTOR, annotations:
 // {...}}. Messages call it name. The error is a [Problems].
 func ParsePolicyFile(name string, data []byte) ([]PolicyRule, error) {
-	text, err := yamldoc.Decode(bytes.Clone(data))
+	text, err := yamldoc.DecodeString(string(data))
 	if err != nil {
 		return nil, Problems{{Source: Source{File: name}, Message: err.Error()}}
 	}
@@ -37,8 +36,10 @@ func ParsePolicyFile(name string, data []byte) ([]PolicyRule, error) {
 	o := objectReader{findings: &findings{}, file: name}
 	for chunk := range yamldoc.Split(text) {
 		result := chunk.Parse()
-		for _, issue := range slices.Concat(result.Errors, result.Repeats) {
-			o.fail(Source{name, issue.Line}, "%s", issue.Message)
+		for _, issue := range result.Issues {
+			if issue.Severity >= forDeploy.refuses() {
+				o.fail(Source{name, issue.Line}, "%s", issue.Message)
+			}
 		}
 		for _, document := range result.Documents {
 			items, ok := document.Value.([]any)

@@ -21,6 +21,9 @@ type Resource struct {
 	Object *unstructured.Unstructured `json:"object"`
 	Source Source                     `json:"source,omitzero"`
 	Policy Policy                     `json:"policy,omitzero"`
+	// Gaps are those of the whole load that the object came from. Every
+	// resource has them, so that they reach a deploy with any part of the set.
+	Gaps []Gap `json:"-"`
 }
 
 // Digest is a short hash of Object. It does not depend on how the manifest was

@@ -27,6 +27,8 @@ type walker struct {
 	*loader
 	files     fs.FS
 	kustomize func(dir string) ([]byte, error)
+	// within is the directory that the user named, while it is being read.
+	within *input
 }
 
 // tree is what a walk has found.
@@ -52,23 +54,27 @@ func (w *walker) addPath(name string) {
 	case err != nil:
 		w.unreadable(name, err)
 	case info.IsDir():
+		w.within = w.open(name, written, ofLostFiles, nil)
 		found := tree{visited: []fs.FileInfo{info}}
 		w.walk(name, &found, 0)
 		w.addTree(found)
+		w.within = nil
 	case info.Mode().IsRegular() && w.isKustomization(name):
 		w.build(name)
+	case info.Mode().IsRegular():
+		w.addFile(w.open(name, written, ofLostFiles, nil))
 	default:
-		w.addFile(name)
+		w.addFile(w.open(name, piped, ofAll, nil))
 	}
 }
 
-func (w *walker) addFile(name string) {
-	if w.stopped() {
+func (w *walker) addFile(in *input) {
+	if w.refusal != nil {
 		return
 	}
-	file, err := w.files.Open(name)
+	file, err := w.files.Open(in.Path)
 	if err != nil {
-		w.unreadable(name, err)
+		w.unreadable(in.Path, err)
 		return
 	}
 	defer func() { _ = file.Close() }() // Nothing was written.
@@ -76,14 +82,39 @@ func (w *walker) addFile(name string) {
 	if info, err := file.Stat(); err == nil {
 		size = info.Size()
 	}
-	w.addReader(name, file, size)
+	w.addReader(in, file, int(min(size, maxInputBytes+1)))
+}
+
+// passOver notes what a walk does not read as a gap.
+func (w *walker) passOver(name string) *input {
+	in := w.open(name, written, ofNamesake, nil)
+	in.Cause = "was passed over"
+	return in
+}
+
+// passOverHidden notes a manifest that was put aside under the name of a hidden
+// file or a backup, or in a hidden directory.
+func (w *walker) passOverHidden(name string, entry fs.DirEntry) {
+	switch base := entry.Name(); {
+	case base == ".git" || strings.HasPrefix(base, "..") || hasExtension(base, ".swp"):
+	case manifestSuffix.MatchString(base):
+		w.passOver(name)
+	case entry.IsDir():
+		w.passOver(name)
+		entries, _ := fs.ReadDir(w.files, name) // It is no part of the input, so it need not be readable.
+		for _, inner := range entries {
+			if isManifestName(inner.Name()) {
+				w.passOver(w.join(name, inner.Name()))
+			}
+		}
+	}
 }
 
 func (w *walker) walk(dir string, found *tree, depth int) {
 	if depth > maxDirectoryDepth {
 		w.refuse(dir, "directories are nested too deeply; do symbolic links form a loop?")
 	}
-	if w.stopped() {
+	if w.refusal != nil {
 		return
 	}
 	entries, err := fs.ReadDir(w.files, dir)
@@ -108,10 +139,17 @@ func (w *walker) walk(dir string, found *tree, depth int) {
 			return slices.Contains([]string{"Chart.yaml", "templates", "charts"}, e.Name())
 		})
 	}
+	empty := depth > 0 // as a Git submodule is until it is checked out
 	for _, entry := range entries {
-		if !isPassedOver(entry.Name()) {
-			w.visit(w.join(dir, entry.Name()), entry.Type(), found, depth)
+		if name := w.join(dir, entry.Name()); isHidden(entry.Name()) {
+			w.passOverHidden(name, entry)
+		} else {
+			empty = false
+			w.visit(name, entry.Type(), found, depth)
 		}
+	}
+	if empty {
+		w.open(dir, written, ofNamesake, nil)
 	}
 }
 
@@ -120,6 +158,7 @@ func (w *walker) visit(name string, kind fs.FileMode, found *tree, depth int) {
 		info, err := fs.Stat(w.files, name)
 		switch {
 		case err != nil && linked && !isManifestName(name) && filepath.Ext(name) != "":
+			w.passOver(name).Cause = "is a link that leads nowhere"
 			return
 		case linked && errors.Is(err, fs.ErrNotExist):
 			w.fail(name, "this symbolic link leads nowhere; mend or remove it")
@@ -143,11 +182,16 @@ func (w *walker) visit(name string, kind fs.FileMode, found *tree, depth int) {
 		w.fail(name, "this is not a regular file; to read a pipe, name it as a path of its own")
 	case !isDocumentation(name) && looksLikeManifest(w.head(name)):
 		w.warn(name, "passed over, though it looks like a manifest: in a directory only .yaml, .yml, .json, .jsonl and .ndjson files are read")
+		w.passOver(name).names = namesIn(w.start(name, maxStoredBytes))
+	case manifestSuffix.MatchString(filepath.Base(name)):
+		w.passOver(name)
 	}
 }
 
-// head returns the start of a regular file, or nothing.
-func (w *walker) head(name string) string {
+// head returns enough of a regular file to tell what it is, or nothing.
+func (w *walker) head(name string) string { return w.start(name, 8<<10) }
+
+func (w *walker) start(name string, size int64) string {
 	if info, err := fs.Stat(w.files, name); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
@@ -156,7 +200,7 @@ func (w *walker) head(name string) string {
 		return ""
 	}
 	defer func() { _ = file.Close() }() // Nothing was written.
-	data, _ := io.ReadAll(io.LimitReader(file, 8<<10))
+	data, _ := io.ReadAll(io.LimitReader(file, size))
 	return string(data)
 }
 
@@ -180,10 +224,10 @@ func isDocumentation(name string) bool {
 		strings.HasPrefix(strings.ToUpper(base), "README") || base == "NOTES.txt" || base == "Kptfile"
 }
 
-// isPassedOver knows hidden files, and what editors, patch and archivers leave
+// isHidden knows hidden files, and what editors, patch and archivers leave
 // behind. The "..data" of a mounted ConfigMap is hidden; its files are reached
 // through the links beside it.
-func isPassedOver(name string) bool {
+func isHidden(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") || name == "__MACOSX" ||
 		strings.HasPrefix(name, "#") && strings.HasSuffix(name, "#") ||
 		hasExtension(name, ".bak", ".orig", ".rej", ".swp")

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -34,7 +35,7 @@ func (w *walker) addTree(found tree) {
 	}
 	for _, file := range found.manifests {
 		if len(used) == 0 || !used[w.canonical(file)] {
-			w.addFile(file)
+			w.addFile(w.open(file, written, ofNamesake, w.within))
 		}
 	}
 	var roots []string
@@ -49,6 +50,7 @@ func (w *walker) addTree(found tree) {
 				other)
 		} else if len(found.visited) > 1 && w.isComponent(file) {
 			w.warn(file, "passed over: no kustomization here uses this component")
+			w.passOver(filepath.Dir(file))
 		} else {
 			w.build(file)
 		}
@@ -105,11 +107,12 @@ func (w *walker) collectInputs(file string, inputs map[string]bool, depth int) {
 
 // kustomization reads the file as far as it can; kustomize reports its faults.
 func (w *walker) kustomization(file string) map[string]any {
-	if w.head(file) == "" {
-		return nil
-	}
-	data, _ := fs.ReadFile(w.files, file)
-	text, _ := yamldoc.Decode(data)
+	return firstMapping(w.start(file, yamldoc.MaxYAMLBytes))
+}
+
+// firstMapping returns the first document of YAML that is a mapping, or nil.
+func firstMapping(text string) map[string]any {
+	text, _ = yamldoc.DecodeString(text)
 	for chunk := range yamldoc.Split(text) {
 		for _, document := range chunk.Parse().Documents {
 			if content, ok := document.Value.(map[string]any); ok {
@@ -145,6 +148,6 @@ func (w *walker) build(file string) {
 	} else if err != nil {
 		w.fail(file, "%v", err)
 	} else {
-		w.addText(file, data, true)
+		w.addReader(w.open(file, built, ofLostFiles, w.within), bytes.NewReader(data), len(data))
 	}
 }

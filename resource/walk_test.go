@@ -113,9 +113,55 @@ func TestPaths(t *testing.T) {
 	pipe := fmt.Sprintf("/dev/fd/%d", r.Fd())
 	opts := resource.LoadOptions{Stdin: strings.NewReader(yamlB)}
 	checkOutline(t, outline(resource.Load([]string{".hidden", "-", pipe}, opts)), ".hidden", "stdin", pipe)
-	checkOutline(t, outline(resource.Load([]string{"gone", "", "https://host.invalid/a.yaml", "huge.yaml"}, opts)),
-		"!gone: cannot be read", "!a path is empty", "!https://host.invalid/a.yaml: planrun does not download", "!huge.yaml: the file is larger than the limit of 256 MiB")
+	checkOutline(t, outline(resource.Load([]string{"gone", "", "https://host.invalid/a.yaml"}, opts)),
+		"!gone: cannot be read", "!a path is empty", "!https://host.invalid/a.yaml: planrun does not download")
+	checkOutline(t, outline(resource.Load([]string{"huge.yaml"}, opts)), "!huge.yaml: the input is larger than the limit of 256 MiB")
 	checkOutline(t, outline(resource.LoadFS(fstest.MapFS{"d/a.yaml": {Data: []byte(yamlB)}, "b.yaml": {Data: []byte("[")}}, "./d/")), "d/a.yaml")
+}
+
+func TestGapsExplainOnlyWhatTheyMayHold(t *testing.T) {
+	type files = map[string]string
+	// The last revision took the Secret s from m/sub/db.yaml.
+	gone := resource.Resource{ID: resource.ID{Kind: "Secret", Name: "s"}, Source: resource.Source{File: "m/sub/db.yaml"}}
+	for name, tc := range map[string]struct {
+		files       files
+		paths, want string
+	}{
+		"removed":                   {files{"m/README.md": secret, "m/db.md": "", "m/other.yaml": "", "m/docs/.keep": ""}, "m", ""},
+		"emptied":                   {files{"m/sub/db.yaml": "# failed\n"}, "m", "m/sub/db.yaml holds no object"},
+		"another suffix":            {files{"m/sub/db.yaml.tmpl": "{{ a }}"}, "m", "m/sub/db.yaml.tmpl was passed over"},
+		"another name and suffix":   {files{"m/sub/db.yaml": yamlB, "m/keys.txt": secret}, "m", "m/keys.txt was passed over"},
+		"another manifest":          {files{"m/keys.txt": yamlB}, "m", ""},
+		"put aside":                 {files{"m/sub/db.yaml.bak": secret, "m/sub/b.yaml": yamlB}, "m", "m/sub/db.yaml.bak was passed over"},
+		"edited, with copies":       {files{"m/sub/db.yaml": yamlB, "m/sub/db.yaml.bak": secret, "m/sub/db.yaml.in": secret}, "m", ""},
+		"in a hidden directory":     {files{"m/.old/db.yaml": secret}, "m", "m/.old/db.yaml was passed over"},
+		"its directory is hidden":   {files{"m/.sub/README": ""}, "m", "m/.sub was passed over"},
+		"its directory is empty":    {files{"m/sub/.git": ""}, "m", "m/sub holds no object"},
+		"dangling link":             {files{"m/db.link": "-> gone"}, "m", "m/db.link is a link that leads nowhere"},
+		"named file is empty":       {files{"tmp.1": ""}, "m tmp.1", "tmp.1 holds no object"},
+		"named directory is empty":  {files{"out/README": ""}, "m out", "out holds no object"},
+		"edited, beside empty file": {files{"m/sub/db.yaml": yamlB, "tmp.1": ""}, "m tmp.1", ""},
+		"pipe is empty":             {files{"m/sub/db.yaml": yamlB}, "m -", "stdin holds no object"},
+		"kustomization builds none": {files{"m/k/kustomization.yaml": "resources: []"}, "m", "m/k/kustomization.yaml holds no object"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tc.files["m/a.yaml"] = yamlA
+			tree(t, tc.files)
+			set, err := resource.Load(strings.Fields(tc.paths), resource.LoadOptions{
+				Stdin: strings.NewReader(""), Kustomize: func(string) ([]byte, error) { return nil, nil },
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			gaps := resource.GapsOf(append(mustRead(t, pod), set.Resources...))
+			if gap, _ := gaps.Explain(gone, nil); strings.TrimSpace(gap.Path+" "+gap.Cause) != tc.want {
+				t.Errorf("got %+v, want %q", gap, tc.want)
+			}
+			if gap, ok := gaps.Explain(gone, gaps.Paths()); ok {
+				t.Errorf("%s was a gap in the last revision too, and still counts", gap.Path)
+			}
+		})
+	}
 }
 
 func TestCorpusLoads(t *testing.T) {

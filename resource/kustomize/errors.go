@@ -8,7 +8,7 @@ import (
 )
 
 // quoting matches from where a message of kustomize's goes on to quote its input.
-var quoting = regexp.MustCompile("(?s)(literal sources|patch: \"|patch from|for value|node contents|with value|map\\[|[{`\n]).*")
+var quoting = regexp.MustCompile("(?s)(literal sources|line \\[\\d|patch: \"|patch from|for value|node contents|with value|map\\[|[{`\n]).*")
 
 // quotedConfig matches the plugin configuration that precedes a plugin's error.
 var quotedConfig = regexp.MustCompile("(?s) with config: `.*\n`")

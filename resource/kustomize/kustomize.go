@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -26,7 +27,8 @@ type Options struct {
 
 // Build does what "kustomize build dir" does, without plugins and Helm charts.
 // Each document of the result opens with a comment that names the file it was
-// made from. The error is a [resource.Problems].
+// made from, and an empty file of resources gives a null document. The error
+// is a [resource.Problems].
 func Build(dir string, opts Options) ([]byte, error) {
 	s := newSurvey(opts)
 	file, keepOrigins := s.root(dir)
@@ -40,6 +42,11 @@ func Build(dir string, opts Options) ([]byte, error) {
 	}
 	if err != nil {
 		return nil, resource.Problems{{Source: resource.Source{File: file}, Message: "kustomize: " + s.withoutValues(err.Error())}}
+	}
+	for _, name := range s.empty {
+		if path, err := filepath.Rel(realPath(dir), realPath(name)); err == nil && !strings.ContainsAny(path, "\r\n") {
+			out = append(out, "---\n# Source: "+path+"\nnull\n"...)
+		}
 	}
 	return out, nil
 }

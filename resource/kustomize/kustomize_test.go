@@ -152,20 +152,39 @@ func TestRemoteNeedsConsent(t *testing.T) {
 	}
 }
 
+func TestEmptyFileOfResourcesIsAGap(t *testing.T) {
+	set, err := load(t, files{"k/kustomization.yaml": "resources: [a.yaml, db.yaml]\n", "k/a.yaml": settings, "k/db.yaml": ""}, "k", kustomize.Options{})
+	if got := resource.GapsOf(set.Resources).Paths(); err != nil || !cmp.Equal(got, []string{"k/db.yaml"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestErrors(t *testing.T) {
+	const envs, sopsValue = "secretGenerator: [{name: a, envs: [s.yaml]}]\n", "ENC[AES256_GCM,data:hunter2,iv:AAAA,tag:AAAA,type:str]"
 	for name, tc := range map[string]struct {
 		kustomization, file, want string
 	}{
-		"missing file":  {"resources:\n- s.yaml\n- gone.yaml\n", secret, `kustomization.yaml:3: "gone.yaml" does not exist`},
-		"syntax":        {"resources: [s.yaml]\n", secret + "  token: *hunter2\n", "s.yaml:7: an alias"},
-		"repeated key":  {"resources: [s.yaml]\n", secret + "  password: hunter2\n", `s.yaml:7: key "password" is given twice`},
-		"unknown field": {"resourcez: [s.yaml]\n", secret, `unknown field "resourcez"`},
-		"empty":         {"# nothing\n", secret, "is empty"},
-		"cycle":         {"resources: [.]\n", secret, "cycle"},
-		"chart":         {"helmCharts: [{name: a}]\n", secret, "kustomization.yaml:1: planrun does not run Helm"},
-		"literal":       {"secretGenerator: [{name: a, literals: [a=hunter2, hunter2]}]\n", secret, "a literal is not KEY=VALUE"},
-		"inline patch":  {"patches: [{patch: 'password: hunter2'}]\n", secret, "unable to parse SM or JSON patch"},
-		"no name":       {"resources: [s.yaml]\n", "apiVersion: v1\nkind: Secret\nstringData: {a: hunter2}\n", "missing metadata.name"},
+		"missing file":              {"resources:\n- s.yaml\n- gone.yaml\n", secret, `kustomization.yaml:3: "gone.yaml" does not exist`},
+		"syntax":                    {"resources: [s.yaml]\n", secret + "  token: *hunter2\n", "s.yaml:7: an alias"},
+		"repeated key":              {"resources: [s.yaml]\n", secret + "  password: hunter2\n", `s.yaml:7: key "password" is given twice`},
+		"unknown field":             {"resourcez: [s.yaml]\n", secret, `unknown field "resourcez"`},
+		"empty":                     {"# nothing\n", secret, "is empty"},
+		"cycle":                     {"resources: [.]\n", secret, "cycle"},
+		"chart":                     {"helmCharts: [{name: a}]\n", secret, "kustomization.yaml:1: planrun does not run Helm"},
+		"literal":                   {"secretGenerator: [{name: a, literals: [a=hunter2, hunter2]}]\n", secret, "a literal is not KEY=VALUE"},
+		"inline patch":              {"patches: [{patch: 'password: hunter2'}]\n", secret, "unable to parse SM or JSON patch"},
+		"inline alias":              {"patches:\n- patch: |\n    kind: Secret\n    data: &a {k: *a}\n", secret, "kustomization.yaml:4: in an inline patch"},
+		"inline alias, deprecated":  {"patchesStrategicMerge: ['data: &a {k: *a}']\n", secret, "contain itself"},
+		"inline alias in a plugin":  {"transformers: ['data: &a {k: *a}']\n", secret, "contain itself"},
+		"alias in a plugin's patch": {"transformers: [s.yaml]\n", "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: p}\npatch: 'a: &a [*a]'\n", "s.yaml:4: in an inline patch"},
+		"alias in a patch file":     {"patches: [{path: s.yaml}]\n", secret + "data: &a {k: *a}\n", "s.yaml:7: nested deeper"},
+		"tag in a patch":            {"patches: [{patch: 'stringData: {k: !hunter2 }'}]\n", secret, "YAML tag"},
+		"env file in Latin-1":       {envs, "A=b\nPW=hunter2\xfc\n", "s.yaml:2: this line is not UTF-8"},
+		"env value of two lines":    {envs, "KEY=a\nhunter2/+=\n", "s.yaml:2: this line is not KEY=VALUE"},
+		"long env line":             {envs, "A=" + strings.Repeat("hunter2", 10_000) + "\nB=b\n", "s.yaml:1: kustomize reads no line"},
+		"encrypted env file":        {envs, "PW=" + sopsValue, "s.yaml: this file is encrypted with SOPS"},
+		"encrypted generator file":  {"secretGenerator: [{name: a, files: [s.yaml]}]\n", "pw: " + sopsValue, `"s.yaml" is encrypted with SOPS`},
+		"no name":                   {"resources: [s.yaml]\n", "apiVersion: v1\nkind: Secret\nstringData: {a: hunter2}\n", "missing metadata.name"},
 		"replacement": {
 			"resources: [s.yaml]\nreplacements: [{source: {kind: Secret, fieldPath: stringData.password, options: {delimiter: x, index: 4}}, targets: [{select: {kind: Secret}}]}]\n",
 			secret, "out of bounds",

@@ -23,12 +23,6 @@ var (
 func isURL(path string) bool        { return urlForm.MatchString(path) }
 func isRepository(path string) bool { return repositoryForm.MatchString(path) }
 
-func (s *survey) refuseURL(f file, path string) {
-	if isURL(path) {
-		s.refuseRemote(f, path)
-	}
-}
-
 func (s *survey) refuseRemote(f file, path string) {
 	if !s.AllowRemote {
 		shown, _, _ := strings.Cut(credentials.ReplaceAllString(firstLine(path), "://"), "?")
@@ -36,8 +30,8 @@ func (s *survey) refuseRemote(f file, path string) {
 	}
 }
 
-// embeddedPaths lists the files that generators read.
-func embeddedPaths(k *types.Kustomization) []string {
+// generatorSources lists what the ConfigMap and Secret generators read.
+func generatorSources(k *types.Kustomization) []types.KvPairSources {
 	var sources []types.KvPairSources
 	for _, generator := range k.ConfigMapGenerator {
 		sources = append(sources, generator.KvPairSources)
@@ -45,14 +39,7 @@ func embeddedPaths(k *types.Kustomization) []string {
 	for _, generator := range k.SecretGenerator {
 		sources = append(sources, generator.KvPairSources)
 	}
-	var paths []string
-	for _, source := range sources {
-		paths = append(paths, source.EnvSources...)
-		for _, keyed := range source.FileSources {
-			paths = append(paths, withoutKey(keyed))
-		}
-	}
-	return paths
+	return sources
 }
 
 // withoutKey gives the path of "[KEY=]PATH".
@@ -63,11 +50,11 @@ func withoutKey(source string) string {
 	return source
 }
 
-// loadedPaths lists the other fields that kustomize fetches if they hold a URL.
-func loadedPaths(k *types.Kustomization) []string {
+// loadedEntries lists the other fields that hold YAML, or its path or URL.
+func loadedEntries(k *types.Kustomization) []string {
 	paths := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
 	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // Deprecated, but still obeyed.
-		paths = append(paths, patch.Path)
+		paths = append(paths, patch.Path, patch.Patch)
 	}
 	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // Deprecated, but still obeyed.
 		paths = append(paths, string(patch))
@@ -81,6 +68,9 @@ func loadedPaths(k *types.Kustomization) []string {
 // plugins surveys an entry of generators, transformers or validators: an inline
 // configuration, a file of them, or a kustomization that makes them.
 func (s *survey) plugins(f file, entry string) {
+	if !s.inline(f, entry) {
+		return
+	}
 	// Kustomize's own reader is used, so that both see the same configuration.
 	reader := provider.NewDefaultDepProvider().GetResourceFactory()
 	configs, err := reader.SliceFromBytes([]byte(entry))
@@ -91,8 +81,7 @@ func (s *survey) plugins(f file, entry string) {
 		}
 		if f = (file{name: name, dir: f.dir}); info.IsDir() {
 			configs = s.builtPlugins(name)
-		} else if f.text = s.read(name); f.text != "" {
-			s.prepared[realPath(name)] = []byte(f.text)
+		} else if f.text, _ = s.take(name); f.text != "" {
 			configs, _ = reader.SliceFromBytes([]byte(f.text)) // Kustomize will fail in the same way.
 		}
 	}
@@ -118,9 +107,7 @@ func (s *survey) builtPlugins(dir string) []*kresource.Resource {
 	return objects.Resources()
 }
 
-// pathFields are where the built-in plugins take a file. Kustomize ignores their case.
-var pathFields = []string{"path", "paths", "files", "envs", "env", "targetfilepath"}
-
+// pluginPaths surveys the fields in which the built-in plugins take a file or a patch.
 func (s *survey) pluginPaths(f file, field string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
@@ -132,9 +119,15 @@ func (s *survey) pluginPaths(f file, field string, value any) {
 			s.pluginPaths(f, field, item)
 		}
 	case string:
-		if slices.ContainsFunc(pathFields, func(name string) bool { return strings.EqualFold(name, field) }) {
-			s.embedded[realPath(f.resolve(withoutKey(value)))] = true
-			s.refuseURL(f, withoutKey(value))
+		// Kustomize ignores the letter case of these names.
+		switch strings.ToLower(field) {
+		case "path", "paths", "targetfilepath", "patch", "patches", "jsonop":
+			s.loaded(f, value)
+		case "files":
+			s.embed(f, withoutKey(value))
+		case "envs", "env":
+			s.embed(f, value)
+			s.envFile(f, value)
 		}
 	}
 }

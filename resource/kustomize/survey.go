@@ -25,6 +25,8 @@ type survey struct {
 	prepared map[string][]byte
 	embedded map[string]bool
 	secrets  []string
+	// empty lists the files of resources that hold no document.
+	empty []string
 }
 
 func newSurvey(opts Options) *survey {
@@ -62,7 +64,7 @@ func (s *survey) directory(dir string) (string, *types.Kustomization) {
 		if info, err := os.Stat(name); err != nil || info.IsDir() {
 			continue
 		}
-		text := s.read(name)
+		text, _ := s.read(name)
 		if text == "" {
 			return name, nil
 		}
@@ -104,8 +106,8 @@ func (s *survey) kustomization(f file, k *types.Kustomization) {
 		case info.IsDir():
 			s.directory(name)
 		default:
-			if text := s.read(name); text != "" {
-				s.prepared[realPath(name)] = []byte(text)
+			if _, documents := s.take(name); documents == 0 {
+				s.empty = append(s.empty, name)
 			}
 		}
 	}
@@ -117,12 +119,25 @@ func (s *survey) kustomization(f file, k *types.Kustomization) {
 			s.secrets = append(s.secrets, literal[strings.Index(literal, "=")+1:])
 		}
 	}
-	for _, path := range embeddedPaths(k) {
-		s.embedded[realPath(f.resolve(path))] = true
-		s.refuseURL(f, path)
+	for _, source := range generatorSources(k) {
+		for _, path := range source.EnvSources {
+			s.embed(f, path)
+			s.envFile(f, path)
+		}
+		for _, keyed := range source.FileSources {
+			s.embed(f, withoutKey(keyed))
+		}
 	}
-	for _, path := range loadedPaths(k) {
-		s.refuseURL(f, path)
+	for _, entry := range loadedEntries(k) {
+		s.loaded(f, entry)
+	}
+}
+
+// embed notes a file whose bytes a generator takes as they are.
+func (s *survey) embed(f file, path string) {
+	s.embedded[realPath(f.resolve(path))] = true
+	if isURL(path) {
+		s.refuseRemote(f, path)
 	}
 }
 
@@ -141,32 +156,49 @@ func (s *survey) locate(f file, path string) (name string, info os.FileInfo) {
 	return name, info
 }
 
-// read checks a file's syntax, and returns it as UTF-8; "" if it is at fault.
-func (s *survey) read(name string) (text string) {
-	at := resource.Source{File: name}
+// take reads a file of YAML, and has kustomize read it as UTF-8.
+func (s *survey) take(name string) (text string, documents int) {
+	if text, documents = s.read(name); text != "" {
+		s.prepared[realPath(name)] = []byte(text)
+	}
+	return text, documents
+}
+
+// fits refuses a file that is too large to read, or might never end.
+func (s *survey) fits(name string) bool {
 	if info, err := os.Stat(name); err == nil && (!info.Mode().IsRegular() || info.Size() > yamldoc.MaxYAMLBytes) {
-		s.fail(at, "kustomize takes in only regular files of up to %d MiB", yamldoc.MaxYAMLBytes>>20)
-		return ""
+		s.fail(resource.Source{File: name}, "kustomize takes in only regular files of up to %d MiB", yamldoc.MaxYAMLBytes>>20)
+		return false
+	}
+	return true
+}
+
+// read checks a file's syntax, and returns it as UTF-8; "" if it is at fault.
+func (s *survey) read(name string) (text string, count int) {
+	if !s.fits(name) {
+		return "", 0
 	}
 	data, err := os.ReadFile(name) //nolint:gosec // Reading the user's files is the job.
 	if err == nil {
-		text, err = yamldoc.Decode(data)
+		text, err = yamldoc.DecodeString(string(data))
 	}
 	if err != nil {
-		s.fail(at, "%v", err)
-		return ""
+		s.fail(resource.Source{File: name}, "%v", err)
+		return "", 0
 	}
 	documents, issues := parse(text)
 	for _, issue := range issues {
 		s.fail(resource.Source{File: name, Line: issue.Line}, "%s", issue.Message)
 	}
 	if len(issues) > 0 {
-		return ""
+		return "", 0
 	}
 	for _, document := range documents {
-		s.noteSecrets(document.Value)
+		if s.noteSecrets(document.Value); document.Value != nil {
+			count++
+		}
 	}
-	return text
+	return text, count
 }
 
 func parse(text string) (documents []yamldoc.Document, issues []yamldoc.Issue) {
@@ -174,7 +206,7 @@ func parse(text string) (documents []yamldoc.Document, issues []yamldoc.Issue) {
 	for chunk := range yamldoc.Split(text) {
 		result := chunk.Parse()
 		documents = append(documents, result.Documents...)
-		issues = append(append(issues, result.Errors...), result.Repeats...)
+		issues = append(issues, slices.DeleteFunc(result.Issues, func(i yamldoc.Issue) bool { return i.Severity == yamldoc.Odd })...)
 		if expansion += result.Expansion; expansion > yamldoc.MaxExpansion {
 			message := fmt.Sprintf("aliases expand to more than the limit of %d MiB in one file", yamldoc.MaxExpansion>>20)
 			return nil, []yamldoc.Issue{{Line: chunk.Line, Message: message}}

@@ -21,9 +21,11 @@ func load(t *testing.T, docs ...string) []*resource.Resource {
 		f := strings.SplitN(doc+" ", " ", 4)
 		text.WriteString("---\n{apiVersion: " + f[0] + ", kind: " + f[1] + ", metadata: {name: " + strings.ReplaceAll(f[2], "_", " ") + "}, " + f[3] + "}\n")
 	}
-	set, err := resource.Read("test.yaml", strings.NewReader(text.String()))
+	// A stored revision may hold values of any type.
+	stored, err := resource.ReadStored("test.yaml", text.String())
+	var set resource.Set
 	if err == nil {
-		set, err = resource.Resolve(set.Resources, "shop", nil)
+		set, err = resource.Resolve(stored, "shop", nil)
 	}
 	if err != nil {
 		t.Fatal(err)

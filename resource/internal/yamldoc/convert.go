@@ -1,7 +1,6 @@
 package yamldoc
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -20,6 +19,8 @@ type converter struct {
 	chunk   Chunk
 	aliases int  // how many are being expanded
 	stopped bool // a limit was passed
+	// bareTags holds the line and column of each "!" that stands alone.
+	bareTags map[[2]int]bool
 }
 
 func (c *converter) value(node *yaml.Node, depth int) any {
@@ -31,17 +32,21 @@ func (c *converter) value(node *yaml.Node, depth int) any {
 		return nil
 	case c.Expansion > MaxExpansion:
 		return c.stop(node, fmt.Sprintf("aliases expand to more than the limit of %d MiB in one document", MaxExpansion>>20))
-	case depth > MaxDepth && c.aliases > 0:
+	case depth > maxDepth && c.aliases > 0:
 		return c.stop(node, tooDeep()+"; does an anchor contain itself?")
-	case depth > MaxDepth:
+	case depth > maxDepth:
 		return c.stop(node, tooDeep())
 	}
+	c.checkSyntax(node)
 	switch node.Kind {
 	case yaml.AliasNode:
 		c.aliases++
 		defer func() { c.aliases-- }()
 		return c.value(node.Alias, depth)
 	case yaml.MappingNode:
+		if c.aliases > 0 {
+			c.Expansion += 240
+		}
 		return c.mapping(node, depth)
 	case yaml.SequenceNode:
 		items := make([]any, len(node.Content))
@@ -57,17 +62,15 @@ func (c *converter) value(node *yaml.Node, depth int) any {
 func (c *converter) scalar(node *yaml.Node) any {
 	c.checkText(node)
 	value, err := scalar(node)
-	if errors.Is(err, errUnknownTag) {
-		c.add(&c.Warnings, node, err.Error())
-	} else if err != nil {
-		c.add(&c.Errors, node, err.Error())
+	if err != nil {
+		c.add(Unreadable, node, err.Error())
 	}
 	f, ok := value.(float64)
 	if !ok {
 		return value
 	}
 	if math.IsNaN(f) || math.IsInf(f, 0) {
-		c.add(&c.Errors, node, "JSON, and so Kubernetes, has no infinity or not-a-number; quote the value")
+		c.add(Unreadable, node, "JSON, and so Kubernetes, has no infinity or not-a-number; quote the value")
 	}
 	return whole(f)
 }
@@ -93,7 +96,7 @@ func (c *converter) mapping(node *yaml.Node, depth int) map[string]any {
 			if lines == nil {
 				lines = c.firstLines(node)
 			}
-			c.add(&c.Repeats, keyNode, repeatedKey(key, lines[key], depth))
+			c.add(Doubtful, keyNode, repeatedKey(key, lines[key], depth))
 		}
 		delete(merged, key)
 		fields[key] = c.value(valueNode, depth+1)
@@ -118,11 +121,12 @@ func (c *converter) key(node *yaml.Node) (string, bool) {
 	switch {
 	case ok:
 		c.checkText(node)
+		c.checkSyntax(node)
 	case node.Kind == yaml.MappingNode && node.Style&yaml.FlowStyle != 0:
 		// To YAML, {{ x }} is a mapping whose key is a mapping.
-		c.Errors = append(c.Errors, templateIssue(c.chunk.lineOf(node)))
+		c.Issues = append(c.Issues, templateIssue(c.chunk.lineOf(node)))
 	default:
-		c.add(&c.Errors, node, "a key must be text, not null, a list or a mapping; quote it")
+		c.add(Unreadable, node, "a key must be text, not null, a list or a mapping; quote it")
 	}
 	return key, ok
 }
@@ -132,13 +136,13 @@ func (c *converter) merge(fields map[string]any, merged map[string]bool, from *y
 	for _, source := range mergeSources(from) {
 		values, ok := c.value(source, depth+1).(map[string]any)
 		if !ok && !c.stopped {
-			c.add(&c.Errors, source, "<< needs a mapping, or a list of mappings")
+			c.add(Unreadable, source, "<< needs a mapping, or a list of mappings")
 		}
 		for _, key := range slices.Sorted(maps.Keys(values)) {
 			if old, given := fields[key]; !given {
 				merged[key] = true
 			} else if !merged[key] && !reflect.DeepEqual(old, values[key]) {
-				c.add(&c.Warnings, source, fmt.Sprintf("this merge replaces the key %q above it, as in kubectl; put << first to override the key", key))
+				c.add(Odd, source, fmt.Sprintf("this merge replaces the key %q above it, as in kubectl; put << first to override the key", key))
 			}
 			fields[key] = values[key]
 		}
@@ -160,24 +164,46 @@ func mergeSources(from *yaml.Node) []*yaml.Node {
 // checkText finds what parses, but not as its author saw it on the screen.
 func (c *converter) checkText(node *yaml.Node) {
 	if strings.Contains(node.Value, undecodable) {
-		c.add(&c.Errors, node, notUTF8)
+		c.add(Unreadable, node, notUTF8)
 	}
-	if node.Style != 0 || node.Value == "" || isASCII(node.Value) {
-		return
-	}
-	first, _ := utf8.DecodeRuneInString(strings.TrimPrefix(node.Value, "-"))
-	if invisible(first) {
-		c.add(&c.Errors, node, invisibleMessage(first))
+	if first, _ := utf8.DecodeRuneInString(strings.TrimPrefix(node.Value, "-")); node.Style == 0 && invisible(first) {
+		c.add(Doubtful, node, invisibleMessage(first))
 	}
 }
 
-func isASCII(text string) bool {
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
-			return false
+// knownTags are YAML's own tags that have a meaning in JSON.
+var knownTags = []string{"!!str", "!!timestamp", "!!binary", "!!null", "!!bool", "!!int", "!!float", "!!map", "!!seq"}
+
+// checkSyntax finds the start of a value that YAML takes for a tag or an anchor, and drops.
+func (c *converter) checkSyntax(node *yaml.Node) {
+	plain := node.Kind == yaml.ScalarNode && node.Style&^yaml.TaggedStyle == 0
+	severity := Doubtful
+	if plain && node.Value == "" {
+		severity = Emptied
+	}
+	switch {
+	case node.Style&yaml.TaggedStyle != 0 && !slices.Contains(knownTags, node.Tag), plain && c.bareTags[[2]int{node.Line, node.Column}]:
+		c.add(severity, node, "a value starts with ! and so has a YAML tag, which would be dropped; quote the value if the ! is part of it, or run the tool that the tag is for first")
+	case severity == Emptied && node.Anchor != "" && !c.chunk.Contains("*"+node.Anchor):
+		c.add(severity, node, "a value starts with & and so is a YAML anchor with nothing after it; quote the value")
+	}
+}
+
+// bareTags finds each "!" that stands alone. The parser drops such a tag without a trace.
+func (c Chunk) bareTags() map[[2]int]bool {
+	if !c.Contains(" ! ") && !c.Contains(" !\n") {
+		return nil
+	}
+	found, line, column := map[[2]int]bool{}, 1, 0
+	for i, r := range c.text {
+		switch column++; {
+		case r == '\n':
+			line, column = line+1, 0
+		case r == '!' && c.text[i+1] <= ' ':
+			found[[2]int{line, column}] = true
 		}
 	}
-	return true
+	return found
 }
 
 // invisible reports whether r looks like a space, or like nothing, without being one to YAML.
@@ -186,14 +212,14 @@ func invisible(r rune) bool {
 }
 
 // add reports an issue where it is written, not again at each alias of it.
-func (c *converter) add(issues *[]Issue, node *yaml.Node, message string) {
+func (c *converter) add(severity Severity, node *yaml.Node, message string) {
 	if c.aliases == 0 {
-		*issues = append(*issues, Issue{Line: c.chunk.lineOf(node), Message: message})
+		c.Issues = append(c.Issues, Issue{c.chunk.lineOf(node), message, severity})
 	}
 }
 
 func (c *converter) stop(node *yaml.Node, message string) any {
 	c.stopped = true
-	c.Errors = append(c.Errors, Issue{Line: c.chunk.lineOf(node), Message: message})
+	c.Issues = append(c.Issues, Issue{Line: c.chunk.lineOf(node), Message: message})
 	return nil
 }

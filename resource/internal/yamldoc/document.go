@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -14,8 +15,10 @@ import (
 
 // The limits on one document.
 const (
-	// MaxDepth bounds nesting.
-	MaxDepth = 200
+	// maxDepth bounds nesting.
+	maxDepth = 200
+	// maxValues bounds the keys and values of each object. The YAML parser needs 250 bytes for each.
+	maxValues = 1_600_000
 	// MaxYAMLBytes bounds a YAML document, whose parser needs many times its size.
 	MaxYAMLBytes = 64 << 20
 	// MaxExpansion bounds what aliases add, in bytes; see [Result.Expansion].
@@ -30,26 +33,41 @@ type Document struct {
 
 // Issue is something wrong at a line.
 type Issue struct {
-	Line    int
-	Message string
+	Line     int
+	Message  string
+	Severity Severity
 }
 
-// Result is what a chunk holds. A chunk with Errors has no Documents.
+// Severity says how wrong something is. kubectl and Helm stop only at Unreadable.
+type Severity int
+
+const (
+	// Odd is read as kubectl reads it, which may surprise the author.
+	Odd Severity = iota - 3
+	// Doubtful is probably not what the author meant, such as a key given twice.
+	Doubtful
+	// Emptied is a value that YAML takes for syntax, so that nothing of it is left.
+	Emptied
+	// Unreadable leaves the chunk without documents. It is the zero value.
+	Unreadable
+)
+
+// Result is what a chunk holds.
 type Result struct {
 	Documents []Document
-	Errors    []Issue
-	// Repeats are keys given twice, of which the last has been taken.
-	Repeats  []Issue
-	Warnings []Issue
-	// Expansion is what aliases added: the bytes of their text, and 16 a value.
+	Issues    []Issue
+	// Expansion is what aliases added: the bytes of their text, 16 a value and 256 a mapping.
 	Expansion int
 }
 
 // Parse reads the chunk. JSON, of which a chunk may hold many values, has a
 // parser of its own: it is faster, and YAML is not quite a superset.
 func (c Chunk) Parse() Result {
+	if c.tooManyValues() {
+		return Result{Issues: []Issue{{Line: c.Line, Message: fmt.Sprintf("an object here holds more than the limit of %d keys and values", maxValues)}}}
+	}
 	var asJSON *Issue
-	if start := c.text[skipSpace(c.text, 0):]; strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+	if start := c.text[skipSpace(c.text, 0):]; c.opensAsJSON() {
 		result, issue := c.parseJSON()
 		if issue == nil {
 			return result
@@ -63,20 +81,25 @@ func (c Chunk) Parse() Result {
 		if asJSON != nil {
 			issue = *asJSON
 		}
-		return Result{Errors: []Issue{issue}}
+		return Result{Issues: []Issue{issue}}
 	}
 	nodes, err := parseYAML(c.text)
 	if err != nil {
-		return Result{Errors: []Issue{c.explain(err, asJSON)}}
+		return Result{Issues: []Issue{c.explain(err, asJSON)}}
 	}
-	conv := converter{chunk: c}
+	conv := converter{chunk: c, bareTags: c.bareTags()}
 	for _, node := range nodes {
 		conv.Documents = append(conv.Documents, Document{conv.value(node, 0), Place{Line: c.lineOf(node), node: node, base: c.Line}})
 	}
-	if len(conv.Errors) > 0 {
+	if slices.ContainsFunc(conv.Issues, func(i Issue) bool { return i.Severity == Unreadable }) {
 		conv.Documents = nil
 	}
 	return conv.Result
+}
+
+func (c Chunk) opensAsJSON() bool {
+	start := c.text[skipSpace(c.text, 0):]
+	return strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")
 }
 
 // parseYAML reads to the very end: yaml.Unmarshal would stop after one value,

@@ -11,14 +11,14 @@ import (
 
 const notUTF8 = "a value holds bytes that are not UTF-8 (Latin-1 or Windows-1252?); save the file as UTF-8"
 
-func tooDeep() string { return fmt.Sprintf("nested deeper than the limit of %d levels", MaxDepth) }
+func tooDeep() string { return fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth) }
 
 func invisibleMessage(r rune) string {
 	return fmt.Sprintf("a non-breaking or invisible space (%U) stands where YAML needs a plain space; retype it, or quote the value", r)
 }
 
 // TemplateMessage says what to do about unrendered template syntax.
-const TemplateMessage = "this is an unrendered template ({{ }}); render it first, as in: helm template NAME CHART | planrun apply - -r NAME"
+const TemplateMessage = "this is an unrendered template ({{ }}); render it first or, if it is part of a chart, pass the chart's directory"
 
 func templateIssue(line int) Issue { return Issue{Line: line, Message: TemplateMessage} }
 
@@ -40,6 +40,9 @@ var (
 // explain turns the parser's error into one that names the line and, where it
 // is a familiar one, the cause.
 func (c Chunk) explain(err error, asJSON *Issue) Issue {
+	if tool := Cipher(c.text); tool != "" {
+		return Issue{Line: c.Line, Message: EncryptedFile(tool)}
+	}
 	if at := conflictForm.FindStringIndex(c.text); at != nil {
 		return Issue{Line: c.Line + strings.Count(c.text[:at[0]], "\n"), Message: "this is a merge-conflict marker; resolve the conflict"}
 	}

@@ -29,7 +29,7 @@ func (c Chunk) parseJSON() (Result, *Issue) {
 		place := p.place()
 		result.Documents = append(result.Documents, Document{p.value(0), place})
 	}
-	result.Repeats = p.repeats
+	result.Issues = p.repeats
 	return result, p.failure
 }
 
@@ -94,7 +94,7 @@ func (p *jsonParser) failWith(message string) {
 
 func (p *jsonParser) value(depth int) any {
 	switch c := p.peek(); {
-	case depth > MaxDepth:
+	case depth > maxDepth:
 		p.failWith(tooDeep())
 		return nil
 	case c == '"':
@@ -130,7 +130,7 @@ func (p *jsonParser) object(depth int) map[string]any {
 				lines[m.key] = m.line
 			}
 			seen = seen[:0]
-			p.repeats = append(p.repeats, Issue{Line: line, Message: repeatedKey(key, lines[key], depth)})
+			p.repeats = append(p.repeats, Issue{Line: line, Message: repeatedKey(key, lines[key], depth), Severity: Doubtful})
 		} else {
 			seen = append(seen, member{key, line})
 		}

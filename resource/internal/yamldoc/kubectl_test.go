@@ -41,14 +41,18 @@ func kubectl(text string) (values []any, err error) {
 	}
 }
 
-func readAll(input string) (values []any, issues []Issue) {
-	text, err := Decode([]byte(input))
+func readText(input string) (values []any, issues []Issue) {
+	text, err := DecodeString(input)
 	if err != nil {
 		return nil, []Issue{{Line: 1, Message: err.Error()}}
 	}
 	for chunk := range Split(text) {
 		result := chunk.Parse()
-		issues = append(append(issues, result.Errors...), result.Repeats...)
+		for _, issue := range result.Issues {
+			if issue.Severity == Unreadable || strings.Contains(issue.Message, "twice") {
+				issues = append(issues, issue)
+			}
+		}
 		for _, document := range result.Documents {
 			if document.Value != nil {
 				values = append(values, document.Value)
@@ -60,7 +64,7 @@ func readAll(input string) (values []any, issues []Issue) {
 
 func agree(t interface{ Errorf(string, ...any) }, name, text string) {
 	want, err := kubectl(text)
-	got, issues := readAll(text)
+	got, issues := readText(text)
 	if (err != nil) != (len(issues) > 0) {
 		t.Errorf("%q: kubectl says %v, and we %v", name, err, issues)
 	} else if diff := cmp.Diff(want, got); err == nil && diff != "" {
@@ -135,7 +139,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("\xff\xfea\x00:\x00 \x00=\xd8")
 	f.Add("/* c */ [{\"a\": \"\\ud83d\\ude00\\/\"}] // d\n{\"a\":1,\"a\":2}")
 	f.Fuzz(func(t *testing.T, text string) {
-		got, issues := readAll(text)
+		got, issues := readText(text)
 		for _, issue := range issues {
 			if issue.Line < 1 || issue.Line > len(text)+1 {
 				t.Errorf("line %d: %s", issue.Line, issue.Message)

@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"maps"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -73,19 +74,23 @@ func (p Place) jsonMembers(opening, closing byte, visit func(*jsonParser)) {
 	}
 }
 
-// skip passes over a value that is known to be valid, without building it.
+// skip passes over a value, without building or checking it.
 func (p *jsonParser) skip() {
-	switch p.peek() {
-	case '{':
-		p.members('}', func() {
-			p.key()
-			p.skip()
-		})
-	case '[':
-		p.members(']', p.skip)
-	case '"':
-		p.quoted()
-	default:
-		p.literal()
+	for depth := 0; p.failure == nil; {
+		switch p.peek() {
+		case 0:
+			p.fail("expected a value")
+		case '"':
+			p.quoted()
+		case '{', '[':
+			depth, p.pos = depth+1, p.pos+1
+		case '}', ']':
+			depth, p.pos = depth-1, p.pos+1
+		default:
+			p.pos += max(strings.IndexAny(p.text[p.pos:], ",\"[]{} \t\n"), 1)
+		}
+		if depth <= 0 {
+			return
+		}
 	}
 }

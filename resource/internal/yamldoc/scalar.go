@@ -73,12 +73,9 @@ func whole(f float64) any {
 	return f
 }
 
-var (
-	errTag        = errors.New("the value does not fit its !! tag")
-	errUnknownTag = errors.New("a value starts with ! and so has a YAML tag, which is dropped; quote the value if the ! is part of it")
-)
+var errTag = errors.New("the value does not fit its !! tag")
 
-// scalar resolves a node. With errUnknownTag the value is still good.
+// scalar resolves a node. As in kubectl, an unknown tag is dropped.
 func scalar(node *yaml.Node) (any, error) {
 	if node.Style == 0 {
 		return plain(node.Value), nil
@@ -88,8 +85,6 @@ func scalar(node *yaml.Node) (any, error) {
 	}
 	value, fits := plain(node.Value), false
 	switch node.Tag {
-	case "!!str", "!!timestamp":
-		return node.Value, nil
 	case "!!binary":
 		data, err := base64.StdEncoding.DecodeString(node.Value)
 		value, fits = string([]rune(string(data))), err == nil
@@ -105,7 +100,7 @@ func scalar(node *yaml.Node) (any, error) {
 		}
 		_, fits = value.(float64)
 	default:
-		return node.Value, errUnknownTag
+		return node.Value, nil
 	}
 	if !fits {
 		return nil, errTag
