@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [realnode]
+  build-tags: [realnode, controllers]
   allow-serial-runners: true
 
 linters:

@@ -15,7 +15,7 @@ TEST_ENV := PLANRUN_TEST_BINARY="$(CURDIR)/bin/planrun" GORACE=atexit_sleep_ms=0
 UNRACED := compress/... image/... golang.org/x/image/... go.yaml.in/... regexp/...
 GO_TEST := go test -race $(foreach pattern,$(UNRACED),-gcflags=$(pattern)=-race=false) -count=1 -timeout 20m $(TESTFLAGS)
 
-.PHONY: help build demo test test-short test-real soak bench vet lint api api-check dist clean
+.PHONY: help build demo test test-short test-real test-controllers soak bench vet lint api api-check dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,6 +44,11 @@ test-real: build ## Tests on a real kubelet and containerd (Linux, root)
 	go list -tags realnode -deps -test ./test/realnode/... >/dev/null
 	$(TEST_ENV) $(CLUSTER) run real $(GO_TEST) -tags realnode ./test/realnode/...
 
+test-controllers: ## Tests against Flagger and Argo Rollouts, which are built on first use
+	hack/testbed/controller flagger
+	hack/testbed/controller argo-rollouts
+	go test -count=1 -timeout 20m -tags controllers -run TestController $(TESTFLAGS) ./test/tracking
+
 # The soak is bound by processor time, and GOGC trades memory for it in the cluster's programs.
 soak: build ## 500 random release histories under faults (SEQUENCES; SEED=n replays one)
 	$(TEST_ENV) GOGC=400 PLANRUN_SOAK_SEQUENCES=$(SEQUENCES) $(if $(SEED),PLANRUN_SOAK_SEED=$(SEED)) \
@@ -55,7 +60,7 @@ bench: build ## Time planrun beside its peers (WORKLOADS, TOOLS, RUNS)
 	bin/bench -workloads '$(WORKLOADS)' -tools '$(TOOLS)' -runs $(or $(RUNS),3)
 
 vet: ## go vet, on every module and build tag
-	@for module in $(MODULES); do echo "go vet $$module"; go vet -C $$module -tags realnode ./... || exit; done
+	@for module in $(MODULES); do echo "go vet $$module"; go vet -C $$module -tags realnode,controllers ./... || exit; done
 
 lint: ## golangci-lint, on every module and build tag
 	@hack/lint $(MODULES)

@@ -104,15 +104,15 @@ func TestCustomCorpus(t *testing.T) {
 			continue
 		}
 		scores["all"].add(s.Expect, v.State)
-		if !scores[s.half()].add(s.Expect, v.State) && os.Getenv("SHOW_MISSES") == s.half() {
+		if !scores[s.half()].add(s.Expect, v.State) && testing.Verbose() {
 			t.Logf("%s %s: %s, not %v", s.Kind, path.Base(s.Source), s.Expect, v)
 		}
 	}
 	for _, name := range names {
 		s := scores[name]
 		t.Logf("%s: %s", name, s)
-		if s.healthy == 0 || s.passed*100 < s.healthy*95 || s.held*100 < s.unhealthy*75 || s.failed*100 > s.healthy {
-			t.Errorf("%s: want 95%% of the healthy to go on, at most 1%% of them failed, and 75%% of the others held back", name)
+		if s.healthy == 0 || s.passed*100 < s.healthy*95 || s.held*100 < s.unhealthy*78 || s.failed*100 > s.healthy {
+			t.Errorf("%s: want 95%% of the healthy to go on, at most 1%% of them failed, and 78%% of the others held back", name)
 		}
 	}
 }

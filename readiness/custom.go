@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/fields"
-	"github.com/planrun/planrun/readiness/internal/words"
 )
 
 // nestingLimit is how far below status the general rules look.
@@ -29,11 +28,24 @@ func custom(o fields.Map) Verdict {
 	case o.Stale():
 		return unobserved(o)
 	}
-	v := worst(part(o, status), counters(o))
+	v := worst(part(o, status), counters(o), unfinished(o), lagging(o))
+	summary := o.Conditions().Get("Ready")
 	if v.State == "" {
 		v = nested(o, status, "status", nestingLimit)
 	}
-	if _, reported := status.Number("observedGeneration"); v.State == "" && reported && len(status) == 1 {
+	if !summary.True() {
+		v = worst(v, shortfall(o))
+	}
+	// The parts of a finished job are its history, and a Ready that names this generation has weighed them.
+	if !runsToCompletion(o.Text("kind")) && (!summary.True() || summary.Generation == 0) {
+		v = worst(v, brokenPart(status, "status", nestingLimit-1))
+	}
+	for _, key := range []string{"conditions", "parents", "ancestors"} {
+		if list, isList := status[key].([]any); v.State == "" && isList && len(list) == 0 {
+			return progressing("waiting for its controller to report %s", key)
+		}
+	}
+	if _, reported := o.ObservedGeneration(); v.State == "" && reported && len(status) == 1 {
 		return ready("its controller has seen this generation")
 	}
 	if v.State == "" {
@@ -70,13 +82,21 @@ func worst(verdicts ...Verdict) Verdict {
 // part judges a status, or a part of one that is shaped like a status.
 func part(o, status fields.Map) Verdict {
 	conditions := o.ConditionsOf(status)
-	byConditions, byFields := judgeConditions(conditions), judgeFields(o, status)
-	// Ready is the controller's own summary; a phase beside it may be about something else.
-	if conditions.Get("Ready").True() {
-		if words.Is(status.Text("phase"), "provisioning creating updating upgrading deleting") {
-			return worst(byConditions, byFields)
+	byConditions, said := judgeConditions(conditions), readFields(o, status)
+	byFields := said.verdict()
+	switch {
+	case byConditions.State == "":
+		return byFields
+	case conditions.Get("Ready").True():
+		// Ready is the controller's own summary, and a phase beside it may be about something
+		// else. But unless it names a generation, it may stay true while the previous spec is served.
+		byFields = Verdict{}
+		if isWord(status.Text("phase"), "provisioning creating updating upgrading deleting") || conditions.Get("Ready").Generation == 0 &&
+			slices.ContainsFunc([]string{"phase", "state", "status", "health"}, func(key string) bool { return alarming(status.Text(key)) }) {
+			byFields = said.plain
 		}
-		return byConditions
+	case byFields == said.hint:
+		byFields = Verdict{}
 	}
 	if byConditions.State == Ready && byFields.State == Failed {
 		byFields.State = Progressing
@@ -84,12 +104,43 @@ func part(o, status fields.Map) Verdict {
 	return worst(byConditions, byFields)
 }
 
+// unfinished holds back a kind that runs to completion while its conditions say only that it has begun.
+func unfinished(o fields.Map) Verdict {
+	conditions := o.Conditions()
+	ended := slices.ContainsFunc(conditions, func(c fields.Condition) bool { return c.True() && isWord(c.Type, summaries) })
+	if running := conditions.Get("Running"); running.True() && !ended && runsToCompletion(o.Text("kind")) && !endsIn(running.Reason, "successful") {
+		return Verdict{Progressing, running.String()}
+	}
+	return Verdict{}
+}
+
+// brokenPart finds a part of a status whose own phase tells of a failure or of work under way.
+func brokenPart(parent fields.Map, path string, depth int) Verdict {
+	const records = "conditions events log logs operations attempts steps runs jobs tasks revisions results timeline"
+	for _, key := range slices.Sorted(maps.Keys(parent)) {
+		if depth == 0 || hasWord(key, notTheState+" "+sideTasks+" "+records) && key != "lastOperation" {
+			continue
+		}
+		for _, child := range append(parent.Maps(key), parent.Map(key)) {
+			for _, name := range slices.Sorted(maps.Keys(child)) {
+				if endsIn(name, phaseNames) && !hasWord(name, notTheState+" "+sideTasks) && alarming(child.Text(name)) {
+					return Verdict{Progressing, fields.Explain(path+"."+key+"."+name, child.Text(name))}
+				}
+			}
+			if v := brokenPart(child, path+"."+key, depth-1); v.State != "" {
+				return v
+			}
+		}
+	}
+	return Verdict{}
+}
+
 // nested is for a status that speaks only through its parts: one for each
 // parent, zone or component. No part can fail the whole.
 func nested(o, parent fields.Map, path string, depth int) Verdict {
 	var found Verdict
 	for _, key := range slices.Sorted(maps.Keys(parent)) {
-		if depth == 0 || key == "conditions" || words.Has(key, notTheState) {
+		if depth == 0 || key == "conditions" || hasWord(key, notTheState) {
 			continue
 		}
 		for _, child := range append(parent.Maps(key), parent.Map(key)) {
@@ -105,30 +156,6 @@ func nested(o, parent fields.Map, path string, depth int) Verdict {
 			if v.State != Suspended {
 				found = worst(found, v)
 			}
-		}
-	}
-	return found
-}
-
-// counters judges an object that counts its replicas as the built-in workloads do.
-func counters(o fields.Map) Verdict {
-	status := o.Map("status")
-	want, known := o.Number("spec", "replicas")
-	for _, key := range []string{"desiredReplicas", "desiredNumberScheduled", "replicas"} {
-		if !known {
-			want, known = status.Number(key)
-		}
-	}
-	// A partition stops an update on purpose.
-	partitioned := o.Get("spec", "updateStrategy", "partition") != nil || o.Int("spec", "updateStrategy", "rollingUpdate", "partition") > 0
-	var found Verdict
-	for _, key := range []string{"readyReplicas", "availableReplicas", "numberReady", "updatedReplicas", "updatedReadyReplicas", "updatedNumberScheduled"} {
-		switch n, reported := status.Number(key); {
-		case !known || !reported || partitioned && words.Has(key, "updated"):
-		case n < want:
-			return progressing("%s is %d of %d", key, n, want)
-		case !words.Has(key, "updated"):
-			found = worst(found, ready("%s is %d of %d", key, n, want))
 		}
 	}
 	return found

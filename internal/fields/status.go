@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -108,9 +109,16 @@ func (m Map) Conditions() Conditions { return m.ConditionsOf(m.Map("status")) }
 func (m Map) ConditionsOf(part Map) Conditions {
 	var all Conditions
 	generation := m.Int("metadata", "generation")
-	for _, raw := range part.Maps("conditions") {
+	entries := part.Maps("conditions")
+	// Some controllers keep their conditions in a map by type.
+	for _, name := range slices.Sorted(maps.Keys(part.Map("conditions"))) {
+		entry := Map{"type": name}
+		maps.Copy(entry, part.Map("conditions", name))
+		entries = append(entries, entry)
+	}
+	for _, raw := range entries {
 		c := Condition{
-			Type: raw.Text("type"), Status: raw.Text("status"), Reason: raw.Text("reason"),
+			Type: cmp.Or(raw.Text("type"), raw.Text("name")), Status: cmp.Or(raw.Text("status"), raw.Text("state")), Reason: raw.Text("reason"),
 			Message: raw.Text("message"), Severity: raw.Text("severity"),
 			Generation: raw.Int("observedGeneration"), raw: raw,
 		}

@@ -137,3 +137,48 @@ func TestFailedHookKeepsItsLog(t *testing.T) {
 		})
 	}
 }
+
+func TestExitSoonAfterTheStartFailsWithoutAProbe(t *testing.T) {
+	s := newScene(t)
+	old := scene.Manifest("v1", "ConfigMap", "old", "")
+	s.Apply(old).Succeeds()
+	s.Apply(deployment("web", containers("main", "sleep 1.5; echo bad setting; exit 1", ""), oneFailure)).Fails(`container "main" exited 1`, "bad setting")
+	if !s.Exists(old) {
+		t.Error("the ConfigMap was pruned")
+	}
+}
+
+func TestBarePodIsJudgedOnItsNewContainer(t *testing.T) {
+	s := newScene(t)
+	// The container works at its first start only.
+	web := scene.Manifest("v1", "Pod", "web", "spec: {terminationGracePeriodSeconds: 2, volumes: [{name: state, emptyDir: {}}], "+
+		containers("main", countStarts+"[ $n = 1 ] || { echo second start; exit 1; }; touch /tmp/ready; sleep inf", mounted+", "+readyOnFile)+"}", noFailures)
+	s.Apply(web).Succeeds()
+	s.Apply(strings.Replace(web, "busybox:stable", "localhost/busybox:1", 1)).Fails(`container "main" exited 1`, "second start")
+}
+
+func TestBarePodTakesANewImage(t *testing.T) {
+	s := newScene(t)
+	web := scene.Manifest("v1", "Pod", "web", "spec: {terminationGracePeriodSeconds: 2, "+
+		containers("main", "touch /tmp/ready; sleep inf", readyOnFile)+"}", noFailures)
+	s.Apply(web).Succeeds()
+	for range 2 {
+		s.Omits(s.Apply(strings.Replace(web, "busybox:stable", "localhost/busybox:1", 1)).Succeeds().Transcript(), "warning")
+		s.Says(s.Cluster.Kubectl(t, "-n", s.Release.Namespace, "get", "pod/web", "-o", "jsonpath={.status.containerStatuses[0].restartCount}"), "1")
+	}
+}
+
+func TestOperatorsWorkloadFailsItWithTheLog(t *testing.T) {
+	s := newScene(t)
+	s.Create(scene.Manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "servers.example.com",
+		"spec: {group: example.com, scope: Namespaced, names: {kind: Server, plural: servers}, versions: [{name: v1, served: true, storage: true, "+
+			"subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}"))
+	s.Cluster.Kubectl(t, "wait", "crd/servers.example.com", "--for=condition=Established", "--timeout=60s")
+	server := scene.Manifest("example.com/v1", "Server", "db", "spec: {size: 1}", oneFailure)
+	run := s.Apply(server)
+	s.SetStatus(server, "{phase: Creating}")
+	uid := s.Cluster.Kubectl(t, "-n", s.Release.Namespace, "get", "server/db", "-o", "jsonpath={.metadata.uid}")
+	s.Create(strings.Replace(deployment("engine", containers("main", "echo no such plan; exit 2", neverReady)), "metadata: {",
+		"metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Server, name: db, uid: "+uid+"}], ", 1))
+	run.Fails(`db failed: its Deployment engine: container "main" exited 2`, "no such plan")
+}
