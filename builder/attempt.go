@@ -3,10 +3,8 @@ package builder
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/planrun/planrun/builder/guard"
-	"github.com/planrun/planrun/internal/history"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -15,16 +13,21 @@ import (
 type attempt struct {
 	action resource.Action
 	// target is the revision that a rollback returns to.
-	target      *release.Record
+	target *release.Record
+	// newest summarises the newest revision even if its record is damaged, and state is its state or nil.
+	newest release.Summary
+	state  *release.State
+	// digest and applies are those of [release.State], for the wanted objects.
 	digest      string
+	applies     map[resource.Action]string
 	revision    int
 	newRevision bool
-	// run names the attempt; a resumed run keeps the name and hookRuns of the one it takes up.
-	run      string
+	// name names the attempt; a resumed run keeps the name and hookRuns of the one it takes up.
+	name     string
 	resumed  bool
 	hookRuns map[hookKey]release.HookPhase
 	// trusted is set when the newest revision describes what is live, and repeat when
-	// it is also what is wanted. A repeat makes no revision and runs no hook.
+	// it is also what the run would apply. A repeat makes no revision and runs no hook.
 	trusted, repeat bool
 }
 
@@ -47,95 +50,84 @@ func (a *attempt) fromHistory() bool {
 	return a.action == resource.Rollback || a.action == resource.Uninstall
 }
 
-// newest summarises the newest revision, even if its record is damaged.
-func (b *builder) newest() release.Summary {
-	switch {
-	case b.in.Newest != nil:
-		return b.in.Newest.Summary
-	case len(b.in.History) > 0:
-		return b.in.History[len(b.in.History)-1]
-	}
-	return release.Summary{}
+// restocks reports whether a revision that exists gets other manifests. They
+// differ only in what its run does not apply, such as a test or a pre-delete hook.
+func (a *attempt) restocks() bool {
+	return !a.newRevision && !a.fromHistory() && a.state != nil && a.state.Digest != a.digest
 }
 
-func (b *builder) newestState() *release.State {
-	if b.in.Newest == nil {
-		return nil
+// chooseAttempt takes Install for any deploy, and finds out whether it is an upgrade.
+func chooseAttempt(in Input, action resource.Action, target *release.Record, objects []*object) attempt {
+	a := attempt{action: action, target: target, newest: in.History.Newest(), applies: map[resource.Action]string{}}
+	if in.Newest != nil {
+		a.newest, a.state = in.Newest.Summary, in.Newest.State
 	}
-	return b.in.Newest.State
-}
+	a.digest, a.revision = digestOf(objects, func(*object) bool { return true }), a.newest.Revision
+	for _, action := range []resource.Action{resource.Install, resource.Upgrade} {
+		a.applies[action] = digestOf(objects, func(o *object) bool { return o.appliedBy(action) })
+	}
+	state, status := a.state, a.newest.Status
+	same := func(action resource.Action) bool {
+		return state != nil && !in.RerunHooks && (state.Digest == a.digest || a.applies[action] != "" && state.Applies[action] == a.applies[action])
+	}
+	a.trusted = state != nil && status == release.Deployed
 
-func (b *builder) chooseAttempt() {
-	newest, state := b.newest(), b.newestState()
-	b.digest, b.revision = digestOf(b.objects), newest.Revision
-	same := state != nil && state.Digest == b.digest && !b.in.RerunHooks
-	b.trusted = state != nil && newest.Status == release.Deployed
-
-	if !b.fromHistory() {
-		last, good := history.LastGood(b.in.History)
+	switch last, good := in.History.LastGood(); action {
+	case resource.Install:
 		switch {
-		case last.Status == release.Uninstalling && !b.anyLive():
-		case same && newest.Status == release.PendingInstall:
-		case good, b.trusted, same && newest.Status == release.PendingUpgrade:
-			b.action = resource.Upgrade
+		case last.Status == release.Uninstalling && !anyLive(in.Snapshot, objects):
+		case status == release.PendingInstall && same(resource.Install):
+		case good, a.trusted, status == release.PendingUpgrade && same(resource.Upgrade):
+			a.action = resource.Upgrade
 		}
-		b.repeat = same && b.trusted && b.in.Newest.Chart.Placeholder
-	}
-	if b.action == resource.Rollback {
+		a.repeat = same(a.action) && a.trusted && in.Newest.Chart.Placeholder
+	case resource.Rollback:
 		// The same command again, after a kill between its last record and its exit.
-		b.repeat = same && b.trusted && strings.HasPrefix(state.Run, string(b.action)+"-") &&
-			(b.target.Revision == newest.Revision || b.in.Newest.Description == rollbackDescription(b.target))
+		a.repeat = same(action) && a.trusted && state.Of(action) &&
+			(target.Revision == a.revision || in.Newest.Description == rollbackDescription(target))
 	}
 	switch {
-	case b.repeat:
-		b.run = state.Run
-		return
-	case b.action == resource.Uninstall:
-		b.repeat = newest.Status == release.Uninstalled
-		b.resumed = state != nil && newest.Status == release.Uninstalling && !b.in.RerunHooks
-	case same && newest.Status == pendingStatus[b.action]:
-		b.resumed = true
+	case a.repeat:
+		a.name = state.Run
+		return a
+	case action == resource.Uninstall:
+		a.repeat = status == release.Uninstalled
+		a.resumed = state != nil && status == release.Uninstalling && !in.RerunHooks
+	case same(a.action) && status == pendingStatus[a.action]:
+		a.resumed = true
 		// The run was killed before it could mark the revision failed, and no hook runs twice for one.
-		if slices.ContainsFunc(state.HookRuns, func(run release.HookRun) bool { return run.Phase == release.HookFailed }) {
-			b.newRevision = true
-			b.revision++
-		}
+		a.newRevision = slices.ContainsFunc(state.HookRuns, func(run release.HookRun) bool { return run.Phase == release.HookFailed })
 	default:
-		b.newRevision = true
-		b.revision++
+		a.newRevision = true
 		// A failed record no longer says what it tried, but the name of its run does.
-		b.resumed = same && newest.Status == release.Failed && state.Interrupted &&
-			strings.HasPrefix(state.Run, string(b.action)+"-")
+		a.resumed = same(a.action) && status == release.Failed && state.Interrupted && state.Of(a.action)
 	}
-	if b.resumed {
-		b.takeUp(state)
-		return
+	if a.newRevision {
+		a.revision++
 	}
-	b.run = string(b.action) + "-" + strconv.Itoa(b.revision)
-	if !b.in.Now.IsZero() {
-		b.run += "-" + strconv.FormatInt(b.in.Now.UnixNano(), 36)
+	if a.resumed {
+		a.name, a.hookRuns = state.Run, make(map[hookKey]release.HookPhase, len(state.HookRuns))
+		for _, run := range state.HookRuns {
+			a.hookRuns[hookKey{run.ID, run.Event}] = run.Phase
+		}
+		return a
 	}
+	a.name = string(a.action) + "-" + strconv.Itoa(a.revision)
+	if !in.Now.IsZero() {
+		a.name += "-" + strconv.FormatInt(in.Now.UnixNano(), 36)
+	}
+	return a
 }
 
 // anyLive reports whether an uninstall has left any object that it was to delete.
-func (b *builder) anyLive() bool {
-	return b.in.Snapshot != nil && slices.ContainsFunc(b.objects, func(o *object) bool {
-		live, exists := b.in.Snapshot.Objects[o.ID]
-		return exists && !live.Deleting && len(o.Policy.Hooks) == 0 && !guard.Protected(o.ID) && o.Policy.Keep == resource.Keep{}
+func anyLive(snapshot *resource.Snapshot, objects []*object) bool {
+	return snapshot != nil && slices.ContainsFunc(objects, func(o *object) bool {
+		live, exists := snapshot.Objects[o.ID]
+		return exists && !live.Deleting && !o.outlastsUninstall()
 	})
 }
 
-func (b *builder) takeUp(state *release.State) {
-	b.run = state.Run
-	b.hookRuns = make(map[hookKey]release.HookPhase, len(state.HookRuns))
-	for _, run := range state.HookRuns {
-		b.hookRuns[hookKey{run.ID, run.Event}] = run.Phase
-	}
-}
-
-// supersedes reports whether a revision before the newest is still marked deployed.
-func (b *builder) supersedes() bool {
-	return slices.ContainsFunc(b.in.History, func(s release.Summary) bool {
-		return s.Status == release.Deployed && s.Revision < b.revision
-	})
+// outlastsUninstall reports whether the object may be there although its release is not.
+func (o *object) outlastsUninstall() bool {
+	return len(o.Policy.Hooks) > 0 || guard.Protected(o.ID) || o.Policy.Keep != resource.Keep{}
 }

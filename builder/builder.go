@@ -1,20 +1,27 @@
 // Package builder turns manifests, a release's history and a snapshot of the
 // cluster into a plan. It is pure: it reads no clock, asks no cluster, changes
 // none of its input, and gives the same plan for the same objects in any order.
+//
+// A plan is built in stages:
+//
+//   - the inventory puts the manifests into their stored form;
+//   - the attempt says how the run relates to the history;
+//   - the inventory is joined with the history and the cluster, and ownership is checked;
+//   - the fates say which of the unwanted objects go;
+//   - the linker finds the order, and the sequence lays out the operations in it;
+//   - the graph is untangled and framed by the records.
 package builder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/planrun/planrun/builder/guard"
-	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
-	"github.com/planrun/planrun/resource/refs"
 )
 
 // ErrPending means that Helm left the newest revision pending, and so may still
@@ -25,11 +32,15 @@ var ErrPending = errors.New("another tool left the release pending")
 type Input struct {
 	// Name and Namespace name the release. An empty Namespace means "default".
 	Name, Namespace string
-	// Resources are the wanted objects, resolved or not: for a rollback the
-	// target's, and for an uninstall the newest revision's.
+	// Cluster is the name that a stack gives the cluster.
+	Cluster string
+	// Resources are the wanted objects: for a rollback the target's, and for an
+	// uninstall the newest revision's. Resolved says that they have been through [resource.Resolve].
 	Resources []resource.Resource
-	// History lists all revisions, oldest first.
-	History []release.Summary
+	Resolved  bool
+	// Warnings are those of reading the resources; the plan passes them on.
+	Warnings resource.Problems
+	History  release.History
 	// Newest is nil on a first install, or if that record is damaged.
 	Newest *release.Record
 	// Previous holds, resolved and in its newest form, whatever the revisions since
@@ -39,37 +50,39 @@ type Input struct {
 	// Snapshot covers Resources, Previous and the objects in Newest's State.
 	// Without one the plan is built offline, against an empty cluster.
 	Snapshot *resource.Snapshot
+	// Findings holds what a closer look at an earlier draft of the plan has shown.
+	Findings map[resource.ID]Finding
+	// Killed says that the run before this one never gave up its lock.
+	Killed bool
+	// Undo marks the rollback or uninstall that follows a failed deploy unasked.
+	Undo bool
 	// Now dates the record and tells attempts apart. An offline plan ignores it.
 	Now time.Time
 
-	// Adopt takes over existing objects, and a release that Helm made from a chart.
-	Adopt bool
-	// TakeOverPending goes on where the answer would be [ErrPending].
-	TakeOverPending bool
-	// AllowEmpty accepts an input without objects, which prunes everything.
-	AllowEmpty bool
-	// RerunHooks makes a new revision and runs its hooks, whatever ran before.
-	RerunHooks bool
-	// KeepHistory makes an uninstall leave the records.
-	KeepHistory bool
-	// AllowDelete is consent to delete Namespaces, CRDs, claims and volumes.
-	AllowDelete []resource.Selector
-	// SkipWait names resources whose readiness is not waited for.
-	SkipWait []resource.Selector
+	plan.Shape
+}
+
+// Finding is what only the cluster can say about the plan's step on an object.
+type Finding struct {
+	// Immutable is the server's refusal of an update that changes an immutable field.
+	Immutable string
+	// Impact is the reach of the object's deletion or, for a CRD that stays, of its update.
+	Impact guard.Impact
+	// Tried is set if the write has had a dry run. Diff and Unchecked are then those of [plan.Change].
+	Tried, Unchecked bool
+	Diff             []plan.FieldDiff
 }
 
 // Deploy plans an install or, if the release has a good revision, an upgrade.
 // It takes up a run that was cut short, and makes no revision if nothing changed.
-func Deploy(in Input) (*plan.Plan, error) {
-	return newBuilder(in, resource.Install, nil).build()
-}
+func Deploy(in Input) (*plan.Plan, error) { return build(in, resource.Install, nil) }
 
 // Rollback plans a new revision with the content of target, whose resources are in.Resources.
 func Rollback(in Input, target *release.Record) (*plan.Plan, error) {
 	if target == nil {
 		return nil, resource.Problems{{Message: "there is no revision to roll back to"}}
 	}
-	return newBuilder(in, resource.Rollback, target).build()
+	return build(in, resource.Rollback, target)
 }
 
 // Uninstall plans the removal of a release. For one without a history, the
@@ -78,99 +91,82 @@ func Uninstall(in Input) (*plan.Plan, error) {
 	if in.Newest == nil && len(in.History) == 0 {
 		return nil, fmt.Errorf("uninstall %q: %w", in.Name, release.ErrNotFound)
 	}
-	return newBuilder(in, resource.Uninstall, nil).build()
+	return build(in, resource.Uninstall, nil)
 }
 
-// builder holds one plan while it is being made.
-type builder struct {
+func build(in Input, action resource.Action, target *release.Record) (*plan.Plan, error) {
+	if err := checkPending(in); err != nil {
+		return nil, err
+	}
+	r := newRun(in, action)
+	checkRequest(r)
+	inv, ok := takeInventory(r)
+	if !ok {
+		return nil, r.problems
+	}
+	r.attempt = chooseAttempt(r.in, action, target, inv.objects)
+	inv.join(r)
+	checkSelectors(r, inv)
+	levels := schedule(r.attempt, inv.objects)
+	checkOwners(r, inv)
+	fate := sortOut(r, inv)
+	checkMove(r, inv, fate.doomed)
+
+	p := &plan.Plan{
+		Action: r.action, Cluster: in.Cluster, NewRevision: r.newRevision, Shape: in.Shape, History: in.History,
+		Release: release.Key{Namespace: r.in.Namespace, Name: in.Name, Revision: r.revision},
+	}
+	g := layOut(r, p, inv, levels, fate)
+	p.FailureHooks = failureHooks(r.attempt, inv.objects)
+	r.problems = append(r.problems, checkFailureHooks(p)...)
+	if len(r.problems) > 0 {
+		return nil, r.problems
+	}
+	var err error
+	if p.Record, err = record(r, inv, p.Release); err != nil {
+		return nil, fmt.Errorf("record revision %d of %q: %w", r.revision, in.Name, err)
+	}
+	if err := p.Record.CheckSize(); err != nil {
+		return nil, resource.Problems{{Message: err.Error()}}
+	}
+	return complete(r, p, g, inv), nil
+}
+
+// complete gives the plan its operations, changes and warnings.
+func complete(r *run, p *plan.Plan, g *graph, inv *inventory) *plan.Plan {
+	p.Operations, p.Edges = g.emit(p.Target())
+	p.Changes = inv.changes(r.in.Findings)
+	for _, w := range r.warnings {
+		p.Warnings = append(p.Warnings, w.String())
+	}
+	return p
+}
+
+// run is what every stage may read, and the report that each may add to.
+type run struct {
 	in    Input
 	guard guard.Guard
 	attempt
-	graph
-	sequence
-
-	// objects are in the manifests and leftovers are not. Both are sorted.
-	objects, leftovers []*object
-	refs               *refs.Graph
-	levels             []*level
-	links              []link
-	index              *index
-
 	problems, warnings resource.Problems
 }
 
-func newBuilder(in Input, action resource.Action, target *release.Record) *builder {
-	if in.Namespace == "" {
-		in.Namespace = "default"
-	}
+func newRun(in Input, action resource.Action) *run {
+	in.Namespace = cmp.Or(in.Namespace, "default")
 	if in.Snapshot == nil {
 		in.Now = time.Time{}
 	}
-	return &builder{
-		in:       in,
-		guard:    guard.Guard{Name: in.Name, Namespace: in.Namespace, Allow: in.AllowDelete},
-		attempt:  attempt{action: action, target: target},
-		sequence: sequence{last: none},
+	return &run{
+		in: in, guard: guard.Guard{Name: in.Name, Namespace: in.Namespace, Shape: in.Shape},
+		attempt: attempt{action: action}, warnings: append(resource.Problems(nil), in.Warnings...),
 	}
 }
 
-func (b *builder) build() (*plan.Plan, error) {
-	if err := b.checkPending(); err != nil {
-		return nil, err
-	}
-	b.checkRequest()
-	if !b.load() {
-		return nil, b.problems
-	}
-	b.chooseAttempt()
-	b.observe()
-	b.checkSelectors()
-	b.schedule()
-	b.checkOwners()
-
-	p := &plan.Plan{
-		Action: b.action, NewRevision: b.newRevision, AllowDelete: slices.Clone(b.in.AllowDelete), KeepHistory: b.in.KeepHistory,
-		Release: release.Key{Namespace: b.in.Namespace, Name: b.in.Name, Revision: b.revision},
-	}
-	// Each object takes about two operations; the rest is room for barriers.
-	b.ops = make([]operation.Operation, 0, (len(b.objects)+len(b.leftovers))*9/4+8)
-	b.layOut()
-	p.FailureHooks = b.failureHooks()
-	b.checkFailureHooks(p)
-	if len(b.problems) > 0 {
-		return nil, b.problems
-	}
-	var err error
-	if p.Record, err = b.record(p.Release); err != nil {
-		return nil, fmt.Errorf("record revision %d of %q: %w", b.revision, b.in.Name, err)
-	}
-	b.finish(p)
-	return p, nil
+func (r *run) refuse(o *object, format string, args ...any) {
+	r.problems = append(r.problems, problem(o, format, args...))
 }
 
-// finish copies the operations, the changes and the warnings into the plan.
-func (b *builder) finish(p *plan.Plan) {
-	p.Operations, p.Edges = b.emit()
-	p.Changes = make([]plan.Change, 0, len(b.objects)+len(b.leftovers))
-	for _, o := range slices.Concat(b.objects, b.leftovers) {
-		if o.effect != "" {
-			p.Changes = append(p.Changes, plan.Change{
-				Resource: o.ID, Effect: o.effect, Source: o.Source, Reason: o.reason,
-				Unchecked: o.unchecked && o.written,
-			})
-		}
-	}
-	for _, w := range b.warnings {
-		p.Warnings = append(p.Warnings, w.String())
-	}
-}
-
-func (b *builder) refuse(o *object, format string, args ...any) {
-	b.problems = append(b.problems, problem(o, format, args...))
-}
-
-func (b *builder) warn(o *object, format string, args ...any) {
-	b.warnings = append(b.warnings, problem(o, format, args...))
+func (r *run) warn(o *object, format string, args ...any) {
+	r.warnings = append(r.warnings, problem(o, format, args...))
 }
 
 // problem is about the whole request when o is nil.

@@ -3,7 +3,6 @@ package builder
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/plan"
@@ -13,49 +12,55 @@ import (
 
 // checkPending stops at a revision that is pending and not planrun's. Helm takes
 // no lock, so that status is the only sign of a Helm at work.
-func (b *builder) checkPending() error {
-	if r := b.in.Newest; r != nil && r.Status.Pending() && r.State == nil && !b.in.TakeOverPending {
+func checkPending(in Input) error {
+	if r := in.Newest; r != nil && r.Status.Pending() && r.State == nil && !in.TakeOverPending {
 		return fmt.Errorf("%w: Helm marked revision %d of %q %s; if Helm is no longer running, --take-over-pending goes on",
-			ErrPending, r.Revision, b.in.Name, r.Status)
+			ErrPending, r.Revision, in.Name, r.Status)
 	}
 	return nil
 }
 
-func (b *builder) checkRequest() {
-	if err := release.ValidateName(b.in.Name); err != nil {
-		b.refuse(nil, "%v", err)
+func checkRequest(r *run) {
+	if err := release.ValidateName(r.in.Name); err != nil {
+		r.refuse(nil, "%v", err)
 	}
-	if b.fromHistory() {
+	if r.fromHistory() {
 		return
 	}
-	if !b.in.AllowEmpty && !slices.ContainsFunc(b.in.Resources, func(r resource.Resource) bool { return !r.Policy.Skip }) {
-		b.refuse(nil, "the input holds no objects to deploy, which would prune the whole release; --allow-empty accepts that")
+	if !r.in.AllowEmpty && !slices.ContainsFunc(r.in.Resources, func(r resource.Resource) bool { return !r.Policy.Skip }) {
+		r.refuse(nil, "the input holds no objects to deploy, which would prune the whole release; --allow-empty accepts that")
 	}
-	if r := b.in.Newest; r != nil && !r.Chart.Placeholder && r.Status != release.Uninstalled && !b.in.Adopt {
-		b.refuse(nil, "Helm made release %q from chart %q; --adopt takes it over, after which that chart and its values are no longer its source",
-			b.in.Name, r.Chart.Name+"-"+r.Chart.Version)
+	if newest := r.in.Newest; newest != nil && !newest.Chart.Placeholder && newest.Status != release.Uninstalled && !r.in.Adopt {
+		r.refuse(nil, "Helm made release %q from chart %q; --adopt takes it over, after which that chart and its values are no longer its source",
+			r.in.Name, newest.Chart.Name+"-"+newest.Chart.Version)
 	}
 }
 
 // checkSelectors only warns: one command line often serves many revisions.
-func (b *builder) checkSelectors() {
-	check := func(flag string, selectors []resource.Selector, among []*object) {
-		for _, s := range selectors {
-			if !slices.ContainsFunc(among, func(o *object) bool { return o.matches(s) }) {
-				b.warn(nil, "%s %s matches nothing in the release%s", flag, s, nearest(s, among))
-			}
+func checkSelectors(r *run, inv *inventory) {
+	check := func(flag string, s resource.Selector, among []*object) {
+		if !slices.ContainsFunc(among, func(o *object) bool { return o.matches(s) }) {
+			r.warn(nil, "%s %s matches nothing in the release%s", flag, s, nearest(s, among))
 		}
 	}
-	check("--skip-wait", b.in.SkipWait, b.objects)
-	check("--allow-delete", b.in.AllowDelete, slices.Concat(b.objects, b.leftovers))
+	for _, s := range r.in.SkipWait {
+		check("--skip-wait", s, inv.objects)
+	}
+	all := slices.Concat(inv.objects, inv.leftovers)
+	// A StatefulSet's claims are not in the release, and consent may name them.
+	hasClaims := slices.ContainsFunc(all, func(o *object) bool { return o.ID.Kind == "StatefulSet" })
+	for _, s := range r.in.AllowDelete {
+		if !hasClaims || !s.Matches(resource.ID{Kind: "PersistentVolumeClaim", Namespace: s.Namespace, Name: s.Name}) {
+			check("--allow-delete", s, all)
+		}
+	}
 }
 
 // checkOwners refuses to write over what is not the release's, unless it may be adopted.
-func (b *builder) checkOwners() {
-	for _, o := range b.objects {
-		writes := managed(o.Policy) && (len(o.nodes) > 0 || b.runsOnFailure(o))
-		leftAsItIs := o.Policy.CreateOnly && (len(o.Policy.Hooks) == 0 || !runsOnce(o.ID))
-		if !writes || !o.exists || o.ours || o.live.Deleting || leftAsItIs {
+func checkOwners(r *run, inv *inventory) {
+	for _, o := range inv.objects {
+		writes := managed(o.Policy) && (len(o.nodes) > 0 || r.runsOnFailure(o))
+		if !writes || !o.exists || o.ours || o.live.Deleting || o.leftAsItIs() {
 			continue
 		}
 		owner, namespace := guard.Owner(o.live)
@@ -63,48 +68,68 @@ func (b *builder) checkOwners() {
 		if owner != "" {
 			from = fmt.Sprintf("it belongs to release %q in namespace %q", owner, namespace)
 		}
+		shared := r.guard.MayShare(o.Resource, o.live)
 		switch {
-		case shared(o.Object.GetAnnotations()) && (owner == "" || shared(o.live.Annotations)):
-		case owner == "" && o.ID == namespaceID(b.in.Namespace):
-		case !b.in.Adopt:
-			b.refuse(o, "exists, and %s; --adopt takes it over", from)
+		case shared:
+		case !r.in.Adopt:
+			r.refuse(o, "exists, and %s; --adopt takes it over", from)
 			continue
 		case owner != "":
-			b.warn(o, "TAKEN from release %q in namespace %q, which will no longer be able to update or delete it", owner, namespace)
+			r.warn(o, "TAKEN from release %q in namespace %q, which will no longer be able to update or delete it", owner, namespace)
 		}
 		o.adopt = true
-		if len(o.nodes) > 0 && (!b.trusted || !o.intact() || !shared(o.live.Annotations)) {
+		if len(o.nodes) > 0 && (!o.live.Marks().Shared || r.decide(o).Step.Writes()) {
 			o.entry = nil // whatever was remembered, the marks must be written
 			o.report(plan.Adopted, from)
 		}
 	}
 }
 
-// shared reports whether annotations let any release write the object.
-func shared(annotations map[string]string) bool {
-	return strings.EqualFold(strings.TrimSpace(annotations["werf.io/ownership"]), "anyone")
-}
-
-// checkKinds finds a mistyped or missing kind before the first write.
-func (b *builder) checkKinds() {
-	if b.in.Snapshot == nil {
+// checkMove refuses a prune that only seems to be asked for: the same objects are
+// in the input, in another namespace, as when a chart was rendered for the wrong one.
+func checkMove(r *run, inv *inventory, doomed []*node) {
+	if len(doomed) == 0 || r.fromHistory() || r.in.AllowEmpty {
 		return
 	}
-	for i, o := range b.objects {
+	nameOf := func(id resource.ID) resource.ID { return resource.ID{Group: id.Group, Kind: id.Kind, Name: id.Name} }
+	arrivals, anyStays := map[resource.ID]string{}, false
+	for _, o := range inv.objects {
+		if o.ID.Namespace != "" && len(o.nodes) > 0 && o.exists && !o.found {
+			anyStays = true
+		} else if o.ID.Namespace != "" {
+			arrivals[nameOf(o.ID)] = o.ID.Namespace
+		}
+	}
+	for _, n := range doomed {
+		to, moves := arrivals[nameOf(n.ID)]
+		// Objects that name no namespace stay put, while those that a chart gave the default one leave.
+		if moves && !r.guard.Allows(n.ID) && (!anyStays || to == "default" && n.ID.Namespace == r.in.Namespace) {
+			r.refuse(n.object, "would be pruned, and created anew in namespace %q; if the manifests were rendered for the wrong namespace, "+
+				"render them again, and if the move is meant, --allow-empty or --allow-delete %s/%s accepts it", to, n.ID.Kind, n.ID.Name)
+		}
+	}
+}
+
+// checkKinds finds a mistyped or missing kind before the first write. It needs the order to be known.
+func checkKinds(r *run, inv *inventory) {
+	if r.in.Snapshot == nil {
+		return
+	}
+	for i, o := range inv.objects {
 		kind := o.ID.GroupKind()
-		if _, served := b.in.Snapshot.Scopes[kind]; served || o.exists || len(o.nodes) == 0 || o.Policy.AwaitOnly || b.refs.Defines(i) {
+		if _, served := r.in.Snapshot.Scopes[kind]; served || o.exists || len(o.nodes) == 0 || o.Policy.AwaitOnly || inv.references().Defines(i) {
 			continue
 		}
 		switch n := o.nodes[0]; {
-		case b.action == resource.Uninstall:
-			b.warn(o, "does not run: the cluster no longer serves kind %s", kind)
+		case r.action == resource.Uninstall:
+			r.warn(o, "does not run: the cluster no longer serves kind %s", kind)
 			for _, n := range o.nodes {
 				n.idle = true
 			}
 		case n.start > 0 || n.follows:
-			b.warn(o, "the cluster does not serve kind %s yet; something that runs earlier must install it", kind)
+			r.warn(o, "the cluster does not serve kind %s yet; something that runs earlier must install it", kind)
 		default:
-			b.refuse(o, "the cluster does not serve kind %s, and the input has no CRD for it; check apiVersion and kind, or install the CRD first", kind)
+			r.refuse(o, "the cluster does not serve kind %s, and the input has no CRD for it; check apiVersion and kind, or install the CRD first", kind)
 		}
 	}
 }

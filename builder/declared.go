@@ -60,7 +60,7 @@ func (d *demand) name() string {
 
 // meet links the askers of each demand with the nodes of its members. scope makes
 // the ids of its barriers unique.
-func (b *builder) meet(ds demands, scope string, r rank, phase func(*demand) operation.Phase, turn func(*object, stage) *node) {
+func (ln *linker) meet(ds demands, scope string, r rank, phase func(*demand) operation.Phase, turn func(*object, stage) *node) {
 	for i, d := range ds.list {
 		var members []end
 		for _, o := range d.members {
@@ -76,7 +76,7 @@ func (b *builder) meet(ds demands, scope string, r rank, phase func(*demand) ope
 			if d.before {
 				f.from, f.to = f.to, f.from
 			}
-			b.addFan(f)
+			ln.addFan(f)
 		}
 		if len(members) < 2 || len(d.askers) < 2 {
 			connect(d.askers)
@@ -124,10 +124,10 @@ func ruleText(rule resource.GroupRule) string {
 }
 
 // declare links the nodes as their annotations ask, and checks every target.
-func (b *builder) declare() {
-	b.index = newIndex(b.objects)
+func (ln *linker) declare() {
+	ln.index = newIndex(ln.objects)
 	var ds demands
-	for _, o := range b.objects {
+	for _, o := range ln.objects {
 		if o.Policy.Skip {
 			continue
 		}
@@ -135,39 +135,39 @@ func (b *builder) declare() {
 			if d.External {
 				continue
 			}
-			members, selector := b.index.targets(o, d)
-			b.checkTargets(o, d, members)
+			members, selector := ln.index.targets(o, d)
+			ln.checkTargets(o, d, members)
 			for _, n := range o.nodes {
 				ds.add(demandKey{selector: selector, present: d.Present, stage: n.stage}, members, n, d.Annotation, dependencyText(d), d.Source)
 			}
 		}
 		for _, d := range o.Policy.DeleteAfter {
-			if members, _ := b.index.targets(o, d); len(members) == 0 && !d.External && !b.fromHistory() {
+			if members, _ := ln.index.targets(o, d); len(members) == 0 && !d.External && !ln.fromHistory() {
 				// Its target may simply have left the manifests first.
-				b.warn(o, "%s: %s matches nothing in the release", d.Annotation, d.Target)
+				ln.warn(o, "%s: %s matches nothing in the release", d.Annotation, d.Target)
 			}
 		}
 		for _, rule := range o.Policy.GroupRules {
 			for _, n := range o.nodes {
 				if !rule.Delete && !rule.GroupDelete {
-					ds.add(demandKey{group: rule.Group, before: rule.Before, stage: n.stage}, b.index.groups[rule.Group], n, rule.Annotation, ruleText(rule), rule.Source)
+					ds.add(demandKey{group: rule.Group, before: rule.Before, stage: n.stage}, ln.index.groups[rule.Group], n, rule.Annotation, ruleText(rule), rule.Source)
 				}
 			}
 		}
 	}
-	b.meet(ds, "order", hard, func(d *demand) operation.Phase { return d.stage.phase() }, (*object).turn)
+	ln.meet(ds, "order", hard, func(d *demand) operation.Phase { return d.stage.phase() }, (*object).turn)
 }
 
 // suggestionLimit keeps an input that is wrong throughout from costing a scan for each error.
 const suggestionLimit = 50
 
-func (b *builder) checkTargets(o *object, d resource.Dependency, members []*object) {
+func (ln *linker) checkTargets(o *object, d resource.Dependency, members []*object) {
 	var message string
 	switch {
 	case len(members) == 0:
 		message = "matches nothing in the release"
-		if len(b.problems)+len(b.warnings) < suggestionLimit {
-			message += nearest(d.Target, slices.DeleteFunc(slices.Clone(b.objects), func(other *object) bool { return other == o }))
+		if len(ln.problems)+len(ln.warnings) < suggestionLimit {
+			message += nearest(d.Target, slices.DeleteFunc(slices.Clone(ln.objects), func(other *object) bool { return other == o }))
 		}
 	case len(members) == 1 && members[0] == o:
 		message = "matches only the object itself, which is a cycle"
@@ -175,46 +175,46 @@ func (b *builder) checkTargets(o *object, d resource.Dependency, members []*obje
 		return
 	}
 	p := problem(o, "%s: %s %s", d.Annotation, d.Target, message)
-	switch p.Source = cmp.Or(d.Source, o.Source); b.action {
+	switch p.Source = cmp.Or(d.Source, o.Source); ln.action {
 	case resource.Uninstall:
 	case resource.Rollback:
-		b.warnings = append(b.warnings, p)
+		ln.warnings = append(ln.warnings, p)
 	default:
-		b.problems = append(b.problems, p)
+		ln.problems = append(ln.problems, p)
 	}
 }
 
 // awaitExternals adds one wait for each outside object and level. It starts with the
 // level, because an earlier one may be what creates or changes that object.
-func (b *builder) awaitExternals() {
+func (ln *linker) awaitExternals() {
 	type key struct {
 		id      resource.ID
 		present bool
 		start   int
 	}
 	waits, taken := map[key]*node{}, map[string]bool{}
-	for _, l := range b.levels {
+	for _, l := range ln.levels {
 		for _, n := range l.nodes {
 			for _, d := range n.Policy.After {
-				if !d.External || b.repeat && !b.drifted(n.object) {
+				if !d.External || ln.repeat && !ln.drifted(n.object) {
 					continue
 				}
-				k := key{b.externalID(n.object, d), d.Present, n.start}
+				k := key{ln.externalID(n.object, d), d.Present, n.start}
 				if waits[k] == nil {
 					kind := operation.TrackReadiness
 					if d.Present {
 						kind = operation.TrackPresence
 					}
-					id := "external/" + operationID("", string(kind), k.id)
+					id := "external/" + operation.ID("", string(kind), k.id)
 					if taken[id] {
 						id = "level-" + strconv.Itoa(n.start) + "/" + id
 					}
 					taken[id], waits[k] = true, newNode(nil, "")
 					wait := waits[k]
-					wait.write = b.then(wait, operation.Operation{ID: id, Kind: kind, Resource: k.id, Phase: b.phaseOf(n), External: true}, "")
-					b.levels[n.start].externals = append(b.levels[n.start].externals, wait.first)
+					wait.write = ln.then(wait, operation.Operation{ID: id, Kind: kind, Resource: k.id, Phase: n.phase, External: true}, "")
+					ln.levels[n.start].externals = append(ln.levels[n.start].externals, wait.first)
 				}
-				b.addLink(link{waits[k], n, true, hard, why{
+				ln.addLink(link{waits[k], n, true, hard, why{
 					reason: n.ID.String() + " " + dependencyText(d) + ", outside the release (" + d.Annotation + ")",
 					origin: plan.Declared, source: cmp.Or(d.Source, n.Source),
 				}})
@@ -225,10 +225,10 @@ func (b *builder) awaitExternals() {
 
 // externalID keeps the kind as it was spelt: only the cluster can resolve it, and
 // say whether the namespace counts.
-func (b *builder) externalID(o *object, d resource.Dependency) resource.ID {
+func (ln *linker) externalID(o *object, d resource.Dependency) resource.ID {
 	own := o.ID.Namespace
-	if fromWerf(d) {
+	if d.ReleaseWide {
 		own = ""
 	}
-	return resource.ID{Group: d.Target.Group, Kind: d.Target.Kind, Namespace: cmp.Or(d.Target.Namespace, own, b.in.Namespace), Name: d.Target.Name}
+	return resource.ID{Group: d.Target.Group, Kind: d.Target.Kind, Namespace: cmp.Or(d.Target.Namespace, own, ln.in.Namespace), Name: d.Target.Name}
 }

@@ -88,12 +88,15 @@ func label(op operation.Operation) string {
 	switch {
 	case op.Kind == operation.RecordRelease:
 		return string(op.Status)
-	case op.Kind == operation.Barrier:
+	case op.Resource.Kind == "":
 		return op.ID
 	case op.Settle:
 		verb = "settle"
 	case op.Cause == operation.CauseCleanup:
 		verb = "cleanup-" + verb
+	}
+	if op.If != "" {
+		verb += "?"
 	}
 	return strings.TrimSuffix(verb+" "+op.Resource.Kind+"/"+op.Resource.Name+"@"+string(op.Hook), "@")
 }
@@ -129,18 +132,25 @@ func same(t tester, got, want []string) {
 	}
 }
 
-// writes states every create, update and delete of the plan.
+// writes states every unconditional create, update and delete of the plan.
 func writes(t tester, p *plan.Plan, want ...string) {
 	t.Helper()
-	same(t, labels(p, operation.Create, operation.Update, operation.Delete), want)
+	same(t, slices.DeleteFunc(labels(p, operation.Create, operation.Update, operation.Delete), func(l string) bool { return strings.Contains(l, "?") }), want)
 }
 
-// graph states every edge of the plan, as chains "a > b > c".
+// graph states every edge of the plan, as chains "a > b > c". What is the same in
+// every plan is left to TestFrame: the last look, and the marks on earlier revisions.
 func graph(t tester, p *plan.Plan, chains ...string) {
 	t.Helper()
 	var got, want []string
 	for _, e := range p.Edges {
-		got = append(got, label(find(t, p, e.From))+" > "+label(find(t, p, e.To)))
+		from, to := label(find(t, p, e.From)), label(find(t, p, e.To))
+		if to == "verify-readiness/end" {
+			to = "deployed"
+		}
+		if from != "verify-readiness/end" && !strings.Contains(from+to, string(operation.MarkRecord)) {
+			got = append(got, from+" > "+to)
+		}
 	}
 	for _, chain := range chains {
 		names := strings.Split(chain, " > ")

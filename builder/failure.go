@@ -16,12 +16,12 @@ import (
 // A run in which nothing failed counts as interrupted, and gets no failure hooks,
 // unless a step's error matches [context.DeadlineExceeded].
 func Failure(p *plan.Plan, r *plan.Result) *plan.Plan {
-	f := &plan.Plan{Action: p.Action, Release: p.Release, Record: p.Record, AllowDelete: p.AllowDelete, KeepHistory: p.KeepHistory}
+	f := &plan.Plan{Action: p.Action, Cluster: p.Cluster, Release: p.Release, Record: p.Record, Shape: p.Shape, History: p.History}
 	past := review(p, r)
 	if past.completed || !past.cutShort {
 		return f
 	}
-	b := failureBuilder(p.Release, p.AllowDelete)
+	sq := failureSequence(p)
 	turns := past.latest()
 	// A hook that is still running keeps its account, rights and configuration.
 	busy := slices.ContainsFunc(turns, func(t *turn) bool { return t.event != "" && t.running() && t.works() })
@@ -30,19 +30,26 @@ func Failure(p *plan.Plan, r *plan.Result) *plan.Plan {
 		byID[t.manifest.ID] = t
 	}
 
+	found := map[resource.ID]bool{}
+	if p.Record != nil && p.Record.State != nil {
+		for _, entry := range p.Record.State.Objects {
+			found[entry.ID] = entry.Found
+		}
+	}
+
 	var doomed []*node
 	if past.began && past.failed && p.Action != resource.Uninstall {
-		doomed = b.runFailureHooks(p.FailureHooks, byID)
+		doomed = sq.runFailureHooks(p.FailureHooks, byID)
 	}
 	for _, t := range turns {
 		supporting := t.event != "" && !runsOnce(t.manifest.ID) && !t.failed()
 		if byID[t.manifest.ID] != nil && t.wantsCleanup(past.failed) && (!busy || !supporting) {
-			o := &object{Resource: t.manifest, exists: true}
-			b.leftovers, doomed = append(b.leftovers, o), append(doomed, newNode(o, t.event))
+			o := &object{Resource: t.manifest, exists: true, found: found[t.manifest.ID]}
+			sq.order.leftovers, doomed = append(sq.order.leftovers, o), append(doomed, newNode(o, t.event))
 		}
 	}
 	doomed = slices.DeleteFunc(doomed, func(n *node) bool {
-		reason := b.spare(n.object, operation.CauseCleanup)
+		reason := sq.judge(n.object, operation.CauseCleanup).Reason
 		if n.effect == "" {
 			if n.report(plan.Deleted, "its cleanup policy asks for it"); reason != "" {
 				n.effect, n.reason = plan.Kept, reason
@@ -50,65 +57,87 @@ func Failure(p *plan.Plan, r *plan.Result) *plan.Plan {
 		}
 		return reason != ""
 	})
-	b.remove(removal{id: "cleanup", title: "the cleanup", phase: operation.PhaseCleanup, cause: operation.CauseCleanup, oneByOne: true}, doomed)
-	b.wire()
-	if !b.untangle() {
+	sq.remove(removal{id: "cleanup", title: "the cleanup", phase: operation.PhaseCleanup, cause: operation.CauseCleanup, oneByOne: true}, doomed)
+	sq.order.wire()
+	if !sq.untangle(sq.run) {
 		// Only a plan edited by hand gets here, and its cleanup is still due.
-		b.warnings = append(b.warnings, b.problems...)
-		b.edges = slices.DeleteFunc(b.edges, func(e edge) bool { return e.origin != plan.Structural })
+		sq.warnings = append(sq.warnings, sq.problems...)
+		sq.edges = slices.DeleteFunc(sq.edges, func(e edge) bool { return e.origin != plan.Structural })
 	}
 
-	sources, _ := b.trim()
+	sources, _ := sq.trim()
 	// An uninstall stays "uninstalling", so that the same command takes it up.
 	if past.began && p.Action != resource.Uninstall {
-		record := b.recordAs(release.Failed, operation.PhaseBegin)
+		record := sq.recordAs(release.Failed, operation.PhaseBegin)
 		for _, v := range sources {
-			b.connect(record, v, hard, structural("the failure is recorded before a cleanup can hold it up"))
+			sq.connect(record, v, hard, structural("the failure is recorded before a cleanup can hold it up"))
 		}
+		housekeeping := f.Housekeep(release.Failed, release.Failed)
+		for i := range housekeeping.Begun {
+			housekeeping.Begun[i].Tidy = true
+		}
+		sq.addAfter(record, slices.Concat(housekeeping.Begun, housekeeping.Ended), "the outcome is recorded first")
 	}
-	b.finish(f)
-	return f
+	return complete(sq.run, f, sq.graph, sq.order.inventory)
 }
 
-// failureBuilder builds as for an uninstall, where nothing is a reason to refuse:
+// failureSequence builds as for an uninstall, where nothing is a reason to refuse:
 // the input was checked when the run was planned.
-func failureBuilder(key release.Key, allow []resource.Selector) *builder {
-	return newBuilder(Input{Name: key.Name, Namespace: key.Namespace, AllowDelete: allow}, resource.Uninstall, nil)
+func failureSequence(p *plan.Plan) *sequence {
+	in := Input{Name: p.Release.Name, Namespace: p.Release.Namespace, Shape: p.Shape}
+	// A hook that nobody waited for could not be cleaned up.
+	in.SkipWait = nil
+	return newSequence(steps{newRun(in, resource.Uninstall), &graph{}}, &inventory{}, nil)
+}
+
+// failureHooks lists the hooks that the failure plan of a run would start.
+func failureHooks(a attempt, objects []*object) (hooks []resource.Resource) {
+	for _, o := range objects {
+		if a.runsOnFailure(o) {
+			hooks = append(hooks, *o.Resource)
+		}
+	}
+	return hooks
+}
+
+func (a *attempt) runsOnFailure(o *object) bool {
+	return !a.repeat && a.action != resource.Uninstall && managed(o.Policy) && slices.Contains(o.Policy.Hooks, resource.OnFailure)
 }
 
 // checkFailureHooks finds a cycle among the failure hooks before they are needed.
-func (b *builder) checkFailureHooks(p *plan.Plan) {
-	if len(p.FailureHooks) > 1 {
-		trial := failureBuilder(p.Release, p.AllowDelete)
-		trial.runFailureHooks(p.FailureHooks, nil)
-		trial.wire()
-		trial.untangle()
-		b.problems = append(b.problems, trial.problems...)
+func checkFailureHooks(p *plan.Plan) resource.Problems {
+	if len(p.FailureHooks) < 2 {
+		return nil
 	}
+	trial := failureSequence(p)
+	trial.runFailureHooks(p.FailureHooks, nil)
+	trial.order.wire()
+	trial.untangle(trial.run)
+	return trial.problems
 }
 
 // runFailureHooks adds the hooks, takes them out of turns, and gives those to clean up.
 // It knows nothing of the cluster, so it assumes that each may exist already.
-func (b *builder) runFailureHooks(hooks []resource.Resource, turns map[resource.ID]*turn) (doomed []*node) {
+func (sq *sequence) runFailureHooks(hooks []resource.Resource, turns map[resource.ID]*turn) (doomed []*node) {
 	var nodes []*node
 	for i := range hooks {
 		o := &object{Resource: &hooks[i]}
 		earlier := turns[o.ID]
 		o.exists = runsOnce(o.ID) || o.Policy.Cleanup.BeforeCreation
 		if earlier != nil && earlier.running() && earlier.works() {
-			b.warn(o, "does not run as a failure hook: it may still be running")
+			sq.warn(o, "does not run as a failure hook: it may still be running")
 			continue
 		}
-		if runsOnce(o.ID) && b.spare(o, operation.CauseRecreate) != "" {
+		if runsOnce(o.ID) && sq.judge(o, operation.CauseRecreate).Reason != "" {
 			o.exists = false // a kept Job can only run if it is not there yet
 		}
 		delete(turns, o.ID)
 		o.nodes = []*node{newNode(o, resource.OnFailure)}
-		b.objects, nodes = append(b.objects, o), append(nodes, o.nodes...)
+		sq.order.objects, nodes = append(sq.order.objects, o), append(nodes, o.nodes...)
 	}
-	b.levels = levelsOf(nodes, true)
-	b.findLinks()
-	b.runLevels(stageFailure)
+	sq.order.levels = levelsOf(nodes, true)
+	sq.order.findLinks()
+	sq.runLevels(stageFailure)
 	for _, n := range nodes {
 		// The plan goes on past a hook that fails, so only a policy that holds
 		// whichever way the hook ends can be honoured.

@@ -1,12 +1,9 @@
 package builder
 
 import (
-	"cmp"
-	"strings"
-
-	"github.com/planrun/planrun/internal/dag"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/plan/dag"
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/resource/refs"
 )
@@ -86,16 +83,15 @@ func (g *graph) view(edges []edge) *dag.Graph {
 	return dag.New(len(g.ops), ends)
 }
 
-// operationID gives, for instance, "pre-install/create/batch/Job/shop/migrate".
-// The name comes last, because it is the one part that may hold any character.
-func operationID(event resource.Event, verb string, id resource.ID) string {
-	parts := make([]string, 0, 6)
-	for _, part := range [...]string{string(event), verb, cmp.Or(id.Group, "core"), id.Kind, id.Namespace, id.Name} {
-		if part != "" {
-			parts = append(parts, part)
-		}
+// then appends an operation to a node's own chain.
+func (g *graph) then(n *node, op operation.Operation, reason string) int {
+	v := g.add(op)
+	g.connect(n.ready, v, hard, structural(reason))
+	if n.first == none {
+		n.first = v
 	}
-	return strings.Join(parts, "/")
+	n.ready, n.done = v, v
+	return v
 }
 
 // trim drops each barrier with nothing before it or nothing after it, and gives
@@ -137,7 +133,7 @@ func (g *graph) trim() (sources, sinks []int) {
 }
 
 // emit lists the operations so that every edge leads forwards, and each edge once.
-func (g *graph) emit() ([]operation.Operation, []plan.Edge) {
+func (g *graph) emit(target operation.Target) ([]operation.Operation, []plan.Edge) {
 	view := g.view(g.edges)
 	order, _ := view.Order()
 	// head and next chain each vertex's outgoing edges, in the order of adding.
@@ -151,6 +147,7 @@ func (g *graph) emit() ([]operation.Operation, []plan.Edge) {
 		if g.unused[v] {
 			continue
 		}
+		g.ops[v].Target = target
 		ops = append(ops, g.ops[v])
 		start := len(edges)
 		for i := head[v]; i > 0; i = next[i-1] {

@@ -21,21 +21,21 @@ const (
 )
 
 // madeFor reports whether the resumed run made the live object for this very turn.
-func (b *builder) madeFor(n *node) bool {
-	return n.observed && n.live.Annotations[marks.HookRun] == marks.HookRunValue(b.run, string(n.event))
+func (a *attempt) madeFor(n *node) bool {
+	return n.observed && n.live.Annotations[marks.HookRun] == marks.HookRunValue(a.name, string(n.event))
 }
 
-func (b *builder) progressOf(n *node) progress {
-	if !b.resumed || n.event == "" {
+func (a *attempt) progressOf(n *node) progress {
+	if !a.resumed || n.event == "" {
 		return notRun
 	}
-	phase := b.hookRuns[hookKey{n.ID, n.event}]
+	phase := a.hookRuns[hookKey{n.ID, n.event}]
 	switch {
-	case phase == release.HookSucceeded || b.overtaken(n):
+	case phase == release.HookSucceeded || a.overtaken(n):
 		return succeeded
 	case phase == release.HookFailed:
 		return notRun
-	case b.madeFor(n) && (!n.live.Deleting || phase == release.HookRunning):
+	case a.madeFor(n) && (!n.live.Deleting || phase == release.HookRunning):
 		return running
 	case phase == release.HookRunning:
 		return vanished
@@ -44,66 +44,72 @@ func (b *builder) progressOf(n *node) progress {
 }
 
 // overtaken reports whether the live object is that of a later turn of the same hook.
-func (b *builder) overtaken(n *node) bool {
-	return slices.ContainsFunc(n.nodes, func(later *node) bool { return later.stage > n.stage && b.madeFor(later) })
+func (a *attempt) overtaken(n *node) bool {
+	return slices.ContainsFunc(n.nodes, func(later *node) bool { return later.stage > n.stage && a.madeFor(later) })
 }
 
 // reviveSupport forgets the success of each supporting hook, such as a
 // ServiceAccount, that is gone while hooks that may need it have yet to end.
-func (b *builder) reviveSupport(s stage) {
-	if !b.resumed {
+func (a *attempt) reviveSupport(levels []*level, s stage) {
+	if !a.resumed {
 		return
 	}
 	pending := false
-	for _, l := range slices.Backward(b.levels) {
+	for _, l := range slices.Backward(levels) {
 		if l.stage != s {
 			continue
 		}
-		pending = pending || slices.ContainsFunc(l.nodes, func(n *node) bool { return n.event != "" && b.progressOf(n) != succeeded })
+		pending = pending || slices.ContainsFunc(l.nodes, func(n *node) bool { return n.event != "" && a.progressOf(n) != succeeded })
 		for _, n := range l.nodes {
-			if pending && !runsOnce(n.ID) && (!n.exists || n.leaving()) && b.progressOf(n) == succeeded {
-				delete(b.hookRuns, hookKey{n.ID, n.event})
+			if pending && !runsOnce(n.ID) && (!n.exists || n.leaving()) && a.progressOf(n) == succeeded {
+				delete(a.hookRuns, hookKey{n.ID, n.event})
 			}
 		}
 	}
 }
 
 // runHook runs a hook for one event, or takes up where an earlier attempt left it.
-func (b *builder) runHook(n *node) {
-	switch b.progressOf(n) {
+func (st steps) runHook(n *node) {
+	switch st.progressOf(n) {
 	case succeeded:
 		n.report(plan.Unchanged, "it has already run for "+string(n.event))
-		n.finished = n.ours && !b.overtaken(n)
+		n.finished = n.ours && !st.overtaken(n)
 		return
 	case running:
 		n.reportRun(string(n.event) + " (already started)")
-		b.track(n)
+		if runsOnce(n.ID) {
+			n.write = st.then(n, n.step(operation.Create, operation.IfVanished), "")
+		}
+		st.track(n)
 		return
 	case vanished:
 		if runsOnce(n.ID) {
-			b.warn(n.object, "runs again for %s: it was started, and vanished before its outcome was seen", n.event)
+			st.warn(n.object, "runs again for %s: it was started, and vanished before its outcome was seen", n.event)
 		}
 	}
 	n.reportRun(string(n.event))
 	once := runsOnce(n.ID)
 	switch {
 	case !n.exists:
+	case n.home && n.nodes[0] == n:
+		st.track(n)
+		return
 	case n.leaving():
-		b.deletion(n, operation.CauseRecreate, b.phaseOf(n))
-	case n.Policy.CreateOnly && !once:
-		b.track(n)
+		st.makeRoom(n, "")
+	case n.leftAsItIs():
+		st.track(n)
 		n.finished = n.finished && (n.ours || n.written)
 		return
 	case once || n.Policy.Cleanup.BeforeCreation:
 		// Applying over a finished Job would run nothing and look like success.
-		reason := b.spare(n.object, operation.CauseRecreate)
+		reason := st.judge(n.object, operation.CauseRecreate).Reason
 		if reason == "" {
-			b.deletion(n, operation.CauseRecreate, b.phaseOf(n))
+			st.makeRoom(n, "")
 		} else if once && (n.ours || n.adopt || !n.observed) {
-			b.refuse(n.object, "cannot run for %s, because the %s of an earlier run cannot be deleted: %s", n.event, n.ID.Kind, reason)
+			st.refuse(n.object, "cannot run for %s, because the %s of an earlier run cannot be deleted: %s", n.event, n.ID.Kind, reason)
 		}
 	}
-	b.write(n)
+	st.write(n, n.exists && n.Policy.Recreate != "" && st.judge(n.object, operation.CauseRecreate).Reason == "")
 }
 
 func (n *node) reportRun(event string) {

@@ -80,9 +80,9 @@ func (x *index) named() map[[2]string][]*object {
 }
 
 // targets gives what a dependency of o means, and the selector that finds just that.
-// A name without a namespace prefers o's own, except in werf, where it means all.
+// A name without a namespace prefers o's own, unless the dependency is release-wide.
 func (x *index) targets(o *object, d resource.Dependency) ([]*object, resource.Selector) {
-	if s := d.Target; s.Namespace == "" && s.Name != "" && o.ID.Namespace != "" && !fromWerf(d) {
+	if s := d.Target; s.Namespace == "" && s.Name != "" && o.ID.Namespace != "" && !d.ReleaseWide {
 		s.Namespace = o.ID.Namespace
 		if found := x.find(s); len(found) > 1 || len(found) == 1 && found[0] != o {
 			return found, s
@@ -90,8 +90,6 @@ func (x *index) targets(o *object, d resource.Dependency) ([]*object, resource.S
 	}
 	return x.find(d.Target), d.Target
 }
-
-func fromWerf(d resource.Dependency) bool { return strings.Contains(d.Annotation, "werf.io/") }
 
 // nearest gives a clause that names what a selector probably meant, or "".
 func nearest(s resource.Selector, among []*object) string {

@@ -3,33 +3,18 @@ package builder
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/resource"
 )
 
-func namespaceID(name string) resource.ID { return resource.ID{Kind: "Namespace", Name: name} }
-
-func isNamespace(id resource.ID) bool { return id.Kind == "Namespace" && id.Group == "" }
-
-func isClaim(id resource.ID) bool { return id.Kind == "PersistentVolumeClaim" && id.Group == "" }
-
-func isJob(id resource.ID) bool { return id.Kind == "Job" && id.Group == "batch" }
-
 func runsOnce(id resource.ID) bool { return kinds.RunsOnce(id.GroupKind()) }
 
-func isCRD(id resource.ID) bool {
-	return id.Kind == "CustomResourceDefinition" && id.Group == "apiextensions.k8s.io"
-}
-
-// expires reports whether the cluster removes the object some time after it ends.
-func expires(r *resource.Resource) bool {
-	if !isJob(r.ID) {
-		return false
-	}
-	ttl, _, _ := unstructured.NestedFieldNoCopy(r.Object.Object, "spec", "ttlSecondsAfterFinished")
-	return ttl != nil
+// definedKind gives the kind that a CRD defines, as far as its manifest is known.
+func definedKind(crd *object) schema.GroupKind {
+	parsed, _ := resource.ParseCRD(crd.Object)
+	return parsed.GroupKind
 }
 
 // helmKinds is the order in which Helm runs hooks of one weight and name. Other kinds follow.

@@ -49,6 +49,8 @@ type node struct {
 	*object
 	event resource.Event
 	stage stage
+	// phase is that of the stage in which the node starts.
+	phase operation.Phase
 	// level is where the node belongs. It starts at an earlier one if it was moved for another.
 	level, start int
 	// end is the level that ends with it: its own, or for an unweighted node the stage's last.
@@ -83,7 +85,7 @@ type node struct {
 }
 
 func newNode(o *object, event resource.Event) *node {
-	return &node{object: o, event: event, stage: stageOf(event), first: none, write: none, ready: none, done: none}
+	return &node{object: o, event: event, stage: stageOf(event), phase: stageOf(event).phase(), first: none, write: none, ready: none, done: none}
 }
 
 func (n *node) serial() bool { return n.event != "" && n.Policy.Serial }
@@ -103,31 +105,32 @@ type level struct {
 }
 
 // schedule gives each object its turns in this run, and sorts those into levels.
-func (b *builder) schedule() {
-	nodes, byStage := make([]*node, 0, len(b.objects)), events[b.action]
-	for _, o := range b.objects {
+func schedule(a attempt, objects []*object) []*level {
+	nodes, byStage := make([]*node, 0, len(objects)), events[a.action]
+	for _, o := range objects {
 		if o.Policy.Skip {
 			continue
 		}
 		for s, event := range byStage {
 			switch {
-			case !b.repeat && slices.Contains(o.Policy.Hooks, event):
+			case !a.repeat && slices.Contains(o.Policy.Hooks, event):
 				o.nodes = append(o.nodes, newNode(o, event))
-			case stage(s) == stageMain && b.ordinary(o):
+			case stage(s) == stageMain && a.ordinary(o):
 				o.nodes = append(o.nodes, newNode(o, ""))
 			}
 		}
 		nodes = append(nodes, o.nodes...)
 	}
-	b.levels = levelsOf(nodes, true)
-	b.spanStages(nodes)
+	levels := levelsOf(nodes, true)
+	spanStages(levels, nodes)
+	return levels
 }
 
 // spanStages frees each unweighted node from the levels of its stage.
-func (b *builder) spanStages(nodes []*node) {
+func spanStages(levels []*level, nodes []*node) {
 	var first, last [stageFailure + 1]int
-	for i, l := range b.levels {
-		if last[l.stage] = i; i == 0 || b.levels[i-1].stage != l.stage {
+	for i, l := range levels {
+		if last[l.stage] = i; i == 0 || levels[i-1].stage != l.stage {
 			first[l.stage] = i
 		}
 	}
@@ -139,17 +142,17 @@ func (b *builder) spanStages(nodes []*node) {
 }
 
 // ordinary reports whether the object belongs to this run's main phase.
-func (b *builder) ordinary(o *object) bool {
+func (a *attempt) ordinary(o *object) bool {
 	switch {
-	case b.action == resource.Uninstall:
+	case a.action == resource.Uninstall:
 		return false
 	case len(o.Policy.On) == 0:
 		return len(o.Policy.Hooks) == 0
-	case b.repeat && (o.entry == nil || o.entry.UID == ""):
+	case a.repeat && (o.entry == nil || o.entry.UID == ""):
 		// The revision did not apply it, and a repeat is not another upgrade.
 		return false
 	}
-	return slices.Contains(o.Policy.On, b.action)
+	return slices.Contains(o.Policy.On, a.action)
 }
 
 // levelsOf sorts nodes by stage and weight. With oneByOne, serial hooks follow
@@ -202,7 +205,7 @@ func (l *level) key() string {
 		key = "main"
 	}
 	if key += "/weight/" + strconv.Itoa(l.weight); n.serial() && len(l.nodes) == 1 {
-		return key + "/" + operationID("", "", n.ID)
+		return key + "/" + operation.ID("", "", n.ID)
 	}
 	return key
 }

@@ -4,10 +4,22 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource/refs"
 )
+
+// linker finds the order of a run's nodes beyond what their levels give: what the
+// objects say of each other, and what their annotations declare.
+type linker struct {
+	*run
+	*graph
+	*inventory
+	levels []*level
+	links  []link
+	index  *index
+}
 
 // link orders two nodes. It becomes an edge once they have their operations.
 type link struct {
@@ -36,10 +48,10 @@ type fan struct {
 }
 
 // addFan goes through one barrier wherever that saves edges.
-func (b *builder) addFan(f fan) {
+func (ln *linker) addFan(f fan) {
 	if len(f.from) > 1 && len(f.to) > 1 {
 		hub := newNode(nil, "")
-		hub.first = b.barrier(f.id, f.title, f.phase)
+		hub.first = ln.barrier(f.id, f.title, f.phase)
 		hub.write, hub.ready, hub.done = hub.first, hub.first, hub.first
 		in, out := f.rank+1, f.rank
 		if f.weakFrom {
@@ -51,17 +63,17 @@ func (b *builder) addFan(f fan) {
 		}
 		member := why{reason: "is one of " + f.title, origin: origin}
 		for _, from := range f.from {
-			b.addLink(link{from.node, hub, f.ready, in, from.or(member)})
+			ln.addLink(link{from.node, hub, f.ready, in, from.or(member)})
 		}
 		for _, to := range f.to {
-			b.addLink(link{hub, to.node, f.ready, out, to.or(member)})
+			ln.addLink(link{hub, to.node, f.ready, out, to.or(member)})
 		}
 		return
 	}
 	for _, from := range f.from {
 		for _, to := range f.to {
 			if from.object != to.object {
-				b.addLink(link{from.node, to.node, f.ready, f.rank, to.or(from.why)})
+				ln.addLink(link{from.node, to.node, f.ready, f.rank, to.or(from.why)})
 			}
 		}
 	}
@@ -74,62 +86,47 @@ func (w why) or(other why) why {
 	return w
 }
 
-func (b *builder) addLink(l link) {
+func (ln *linker) addLink(l link) {
 	if l.rank >= hard {
 		l.from.declared, l.to.declared, l.to.follows = true, true, true
 		l.from.required = l.from.required || l.ready
 		l.from.present = l.from.present || !l.ready
 		l.to.needs = append(l.to.needs, l.from)
 	}
-	b.links = append(b.links, l)
+	ln.links = append(ln.links, l)
 }
 
 func inferred(o *object, rule refs.Rule) why {
 	return why{reason: o.ID.String() + " " + rule.Reason, origin: plan.Inferred, source: o.Source}
 }
 
-// references finds, once, what the wanted objects say about each other.
-func (b *builder) references() *refs.Graph {
-	if b.refs == nil {
-		b.refs = refs.Find(resourcesOf(b.objects), func(i int) string {
-			if o := b.objects[i]; !o.exists {
-				return "CREATE"
-			} else if len(o.Policy.Hooks) == 0 && o.Policy.Recreate == "" && !o.live.Deleting {
-				return "UPDATE"
-			}
-			return ""
-		})
+// findLinks links the nodes that write, and moves ahead what hooks cannot do without.
+func (ln *linker) findLinks() {
+	markServed(ln.objects)
+	ln.links = slices.Grow(ln.links, len(ln.references().Refs))
+	for _, ref := range ln.refs.Refs {
+		ln.infer(ref)
 	}
-	return b.refs
-}
-
-// findLinks orders the nodes of the run beyond what their levels do.
-func (b *builder) findLinks() {
-	b.markServed()
-	b.links = slices.Grow(b.links, len(b.references().Refs))
-	for _, ref := range b.refs.Refs {
-		b.infer(ref)
-	}
-	for i, f := range b.refs.Fans {
+	for i, f := range ln.refs.Fans {
 		for _, user := range f.Users {
-			for _, n := range b.objects[user].nodes {
+			for _, n := range ln.objects[user].nodes {
 				if f.Pulls {
 					n.fans = append(n.fans, i)
 				}
 			}
 		}
 	}
-	b.declare()
-	b.pullAhead()
-	for _, f := range b.refs.Fans {
-		b.inferFan(f)
+	ln.declare()
+	ln.pullAhead()
+	for _, f := range ln.refs.Fans {
+		ln.inferFan(f)
 	}
-	b.awaitExternals()
+	ln.awaitExternals()
 }
 
-func (b *builder) infer(ref refs.Ref) {
-	need, user := b.objects[ref.Need], b.objects[ref.User]
-	if ref.Strength == refs.Essential && !need.exists && b.in.Snapshot != nil {
+func (ln *linker) infer(ref refs.Ref) {
+	need, user := ln.objects[ref.Need], ln.objects[ref.User]
+	if ref.Strength == refs.Essential && !need.exists && ln.in.Snapshot != nil {
 		user.unchecked = true
 	}
 	for _, to := range user.nodes {
@@ -143,34 +140,34 @@ func (b *builder) infer(ref refs.Ref) {
 		if ref.Strength == refs.Essential {
 			to.essentials = append(to.essentials, from)
 		}
-		if isClaim(need.ID) {
-			mode := b.refs.BindingMode(ref.Need)
+		if guard.IsClaim(need.ID) {
+			mode := ln.refs.BindingMode(ref.Need)
 			from.consumers = append(from.consumers, to)
 			from.unbound, from.mayBeUnbound = mode == "WaitForFirstConsumer", mode != "Immediate"
 		}
-		b.addLink(link{from, to, ref.Ready, rankOf(ref.Strength), inferred(user, ref.Rule)})
+		ln.addLink(link{from, to, ref.Ready, rankOf(ref.Strength), inferred(user, ref.Rule)})
 	}
 }
 
 // inferFan links the nodes that start in one level. Between levels, the gates
 // either keep the order already or overrule it.
-func (b *builder) inferFan(f refs.Fan) {
+func (ln *linker) inferFan(f refs.Fan) {
 	if len(f.Users) == 0 {
 		return
 	}
 	byLevel := map[int]*fan{}
 	var starts []int
 	for _, need := range f.Needs {
-		for _, n := range b.objects[need].nodes {
+		for _, n := range ln.objects[need].nodes {
 			if byLevel[n.start] == nil {
-				byLevel[n.start] = &fan{id: f.Key, title: f.Title, phase: b.phaseOf(n), ready: f.Ready, rank: rankOf(f.Strength)}
+				byLevel[n.start] = &fan{id: f.Key, title: f.Title, phase: n.phase, ready: f.Ready, rank: rankOf(f.Strength)}
 				starts = append(starts, n.start)
 			}
 			byLevel[n.start].from = append(byLevel[n.start].from, end{node: n})
 		}
 	}
 	for _, user := range f.Users {
-		for _, n := range b.objects[user].nodes {
+		for _, n := range ln.objects[user].nodes {
 			if at := byLevel[n.start]; at != nil {
 				at.to = append(at.to, end{n, inferred(n.object, f.Rule)})
 			}
@@ -180,23 +177,23 @@ func (b *builder) inferFan(f refs.Fan) {
 		if len(starts) > 1 {
 			byLevel[start].id = "level-" + strconv.Itoa(start) + "/" + f.Key
 		}
-		b.addFan(*byLevel[start])
+		ln.addFan(*byLevel[start])
 	}
 }
 
 // wire turns the links into edges: the declared ones last, so that theirs is the reason shown.
-func (b *builder) wire() {
+func (ln *linker) wire() {
 	for _, origin := range []plan.Origin{plan.Inferred, plan.Declared} {
-		for i := range b.links {
-			if b.links[i].origin == origin {
-				b.wireLink(b.links[i])
+		for i := range ln.links {
+			if ln.links[i].origin == origin {
+				ln.wireLink(ln.links[i])
 			}
 		}
 	}
-	b.links = nil
+	ln.links = nil
 }
 
-func (b *builder) wireLink(l link) {
+func (ln *linker) wireLink(l link) {
 	from, to := l.from, l.to
 	if l.rank < hard && from.object != nil && to.object != nil && !from.doomed {
 		if to.write == none {
@@ -204,7 +201,7 @@ func (b *builder) wireLink(l link) {
 		}
 		if from.start > to.level {
 			if l.rank == rankEssential && from.live.UID == "" {
-				b.warnEssential(l.why)
+				ln.warnings = append(ln.warnings, l.overridden())
 			}
 			return
 		}
@@ -218,5 +215,5 @@ func (b *builder) wireLink(l link) {
 	if from.movedFor != nil && (to.object == nil || to.start < from.level) {
 		l.reason += "; " + from.move()
 	}
-	b.connect(v, to.first, l.rank, l.why)
+	ln.connect(v, to.first, l.rank, l.why)
 }

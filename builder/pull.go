@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/plan"
@@ -10,19 +9,19 @@ import (
 
 // puller moves ordinary resources ahead of whatever cannot do without them.
 type puller struct {
-	*builder
+	*linker
 	fansPulled map[int]bool
 	position   map[*object]int
 }
 
 // pullAhead goes through the levels in order, so a node moves at most once: to the
 // first level that needs it. Hooks never move.
-func (b *builder) pullAhead() {
-	if len(b.levels) < 2 {
+func (ln *linker) pullAhead() {
+	if len(ln.levels) < 2 {
 		return
 	}
-	p := puller{builder: b, fansPulled: map[int]bool{}}
-	for _, l := range b.levels {
+	p := puller{linker: ln, fansPulled: map[int]bool{}}
+	for _, l := range ln.levels {
 		for _, n := range l.nodes {
 			if n.event != "" {
 				p.pull(n, p.needsOf(n, n))
@@ -65,7 +64,7 @@ func (p *puller) pull(root *node, queue []*node) {
 		if n.object == nil || n.start <= root.start {
 			continue
 		}
-		n.start, n.movedFor = root.start, root
+		n.start, n.phase, n.movedFor = root.start, p.levels[root.start].stage.phase(), root
 		if refs.RunsPods(n.Resource) {
 			queue = append(queue, p.services(n, root)...)
 		}
@@ -99,14 +98,14 @@ func (n *node) move() string {
 
 // markServed marks each CRD that has objects in the run. Those cannot be written
 // until it is established, whatever its tracking says.
-func (b *builder) markServed() {
+func markServed(objects []*object) {
 	definitions := map[schema.GroupKind]*object{}
-	for _, o := range b.objects {
-		if isCRD(o.ID) {
+	for _, o := range objects {
+		if o.ID.IsCRD() {
 			definitions[definedKind(o)] = o
 		}
 	}
-	for _, o := range b.objects {
+	for _, o := range objects {
 		if len(definitions) == 0 {
 			return
 		}
@@ -116,10 +115,4 @@ func (b *builder) markServed() {
 			}
 		}
 	}
-}
-
-func definedKind(crd *object) schema.GroupKind {
-	group, _, _ := unstructured.NestedString(crd.Object.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(crd.Object.Object, "spec", "names", "kind")
-	return schema.GroupKind{Group: group, Kind: kind}
 }

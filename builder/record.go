@@ -6,107 +6,110 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
 
 // record gives the revision as the plan's first record-release stores it.
-func (b *builder) record(key release.Key) (*release.Record, error) {
-	newest := b.in.Newest
-	var r *release.Record
+func record(r *run, inv *inventory, key release.Key) (*release.Record, error) {
+	newest := r.in.Newest
+	var rec *release.Record
 	switch {
-	case b.newRevision && b.target != nil:
-		r = b.target.Clone()
-	case b.newRevision || newest == nil:
-		r = release.New(key)
+	case r.newRevision && r.target != nil:
+		rec = r.target.Clone()
+	case r.newRevision || newest == nil:
+		rec = release.New(key)
 	default:
-		r = newest.Clone()
+		rec = newest.Clone()
 	}
-	if b.newRevision || newest == nil {
-		if err := b.fill(r, key); err != nil {
+	fresh := r.newRevision || newest == nil
+	if fresh {
+		date(r, rec, key)
+	}
+	if fresh || r.restocks() {
+		if err := rec.SetResources(lo.FromSlicePtr(resourcesOf(inv.objects))); err != nil {
 			return nil, err
 		}
 	}
-	r.State = b.state()
-	if b.repeat && newest != nil {
-		return r, nil
+	rec.State = stateOf(r, inv)
+	if r.repeat && newest != nil {
+		return rec, nil
 	}
-	r.Status = pendingStatus[b.action]
-	switch b.action {
+	rec.Status = pendingStatus[r.action]
+	switch r.action {
 	case resource.Install:
-		r.Description = "Install"
+		rec.Description = "Install"
 	case resource.Upgrade:
-		r.Description = "Upgrade"
+		rec.Description = "Upgrade"
 	case resource.Rollback:
 		// A killed rollback is its own target, and already names the real one.
-		if b.target.Revision != key.Revision {
-			r.Description = rollbackDescription(b.target)
+		if r.target.Revision != key.Revision {
+			rec.Description = rollbackDescription(r.target)
 		}
 	case resource.Uninstall:
-		r.Description, r.Deleted = "Uninstall", b.in.Now
+		rec.Description, rec.Deleted = "Uninstall", r.in.Now
 	}
-	return r, nil
+	return rec, nil
 }
 
 func rollbackDescription(target *release.Record) string {
 	return fmt.Sprintf("Rollback to %d", target.Revision)
 }
 
-// fill makes r a revision that is not stored yet, with the wanted resources.
-func (b *builder) fill(r *release.Record, key release.Key) error {
-	r.Summary = release.Summary{Key: key}
-	r.FirstDeployed, r.LastDeployed, r.Deleted = b.in.Now, b.in.Now, time.Time{}
-	if newest := b.in.Newest; newest != nil && newest.Status != release.Uninstalled {
+// date makes rec a revision that is not stored yet.
+func date(r *run, rec *release.Record, key release.Key) {
+	rec.Summary = release.Summary{Key: key}
+	rec.FirstDeployed, rec.LastDeployed, rec.Deleted = r.in.Now, r.in.Now, time.Time{}
+	if newest := r.in.Newest; newest != nil && newest.Status != release.Uninstalled {
 		if !newest.FirstDeployed.IsZero() {
-			r.FirstDeployed = newest.FirstDeployed
+			rec.FirstDeployed = newest.FirstDeployed
 		}
 		// As in Helm, an upgrade inherits the labels and a rollback keeps its target's.
-		if b.target == nil {
-			r.Labels = maps.Clone(newest.Labels)
+		if r.target == nil {
+			rec.Labels = maps.Clone(newest.Labels)
 		}
 	}
-	resources := make([]resource.Resource, len(b.objects))
-	for i, o := range b.objects {
-		resources[i] = *o.Resource
-	}
-	return r.SetResources(resources)
 }
 
-func (b *builder) state() *release.State {
-	state := &release.State{Digest: b.digest, Run: b.run, Objects: make([]release.Entry, 0, len(b.objects))}
-	if old := b.newestState(); old != nil && (b.resumed || b.repeat) {
-		state.Run, state.HookRuns = old.Run, slices.Clone(old.HookRuns)
+func stateOf(r *run, inv *inventory) *release.State {
+	state := &release.State{
+		Digest: r.digest, Applies: r.applies, Run: r.name, Unseen: historyUnseen(r, inv), Objects: make([]release.Entry, 0, len(inv.objects)),
 	}
-	for _, o := range b.objects {
+	if r.state != nil && (r.resumed || r.repeat) {
+		state.Run, state.HookRuns = r.state.Run, slices.Clone(r.state.HookRuns)
+	}
+	for _, o := range inv.objects {
 		if !managed(o.Policy) {
 			continue
 		}
-		entry := release.Entry{ID: o.ID, Version: o.Object.GroupVersionKind().Version, Digest: o.digest}
+		entry := release.Entry{ID: o.ID, Version: o.Object.GroupVersionKind().Version, Digest: o.digest, Found: o.found}
 		if old := o.entry; old != nil && old.Digest == o.digest && !o.written {
 			entry.UID, entry.Fields = old.UID, old.Fields
 		}
 		state.Objects = append(state.Objects, entry)
 	}
-	for _, o := range b.leftovers {
+	for _, o := range inv.leftovers {
 		if o.ours {
 			state.Leftovers = append(state.Leftovers, release.Entry{
-				ID: o.ID, Version: o.Object.GroupVersionKind().Version, Keep: o.Policy.Keep, Held: o.held,
+				ID: o.ID, Version: o.Object.GroupVersionKind().Version, Keep: o.Policy.Keep, Held: o.held, Found: o.found,
 			})
 		}
 	}
 	return state
 }
 
-// failureHooks lists the hooks that the failure plan of this run would start.
-func (b *builder) failureHooks() (hooks []resource.Resource) {
-	for _, o := range b.objects {
-		if b.runsOnFailure(o) {
-			hooks = append(hooks, *o.Resource)
-		}
+// historyUnseen reports whether something ran here before that the history does
+// not show: its record was deleted, is with another of Helm's drivers or out of
+// the user's sight, or another tool deployed it.
+func historyUnseen(r *run, inv *inventory) bool {
+	// Only a later revision supersedes one, so that later one has been deleted.
+	if r.state != nil && r.state.Unseen || r.newest.Status == release.Superseded {
+		return true
 	}
-	return hooks
-}
-
-func (b *builder) runsOnFailure(o *object) bool {
-	return !b.repeat && b.action != resource.Uninstall && managed(o.Policy) && slices.Contains(o.Policy.Hooks, resource.OnFailure)
+	_, good := r.in.History.LastGood()
+	return !good && slices.ContainsFunc(inv.objects, func(o *object) bool {
+		return o.found && len(o.nodes) > 0 && managed(o.Policy) && !o.outlastsUninstall() && (o.ours || o.adopt)
+	})
 }

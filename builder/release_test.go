@@ -68,9 +68,9 @@ func TestUpgradeGraph(t *testing.T) {
 	delete(w.live, w.id("Secret/vanished"))
 	p := w.plan(load(t, doc("Secret/same"), doc("Secret/changed", "type: x"), strings.Replace(doc("Widget/w"), "v1", "v2", 1)))
 	graph(t, p,
-		"pending-upgrade > ready Secret/same > barrier/prune > delete Secret/old > gone Secret/old > deployed",
-		"pending-upgrade > update Secret/changed > ready Secret/changed > barrier/prune",
-		"pending-upgrade > update Widget/w > ready Widget/w > barrier/prune")
+		"pending-upgrade > ready Secret/same > verify-readiness/prune > delete Secret/old > gone Secret/old > deployed",
+		"pending-upgrade > update Secret/changed > ready Secret/changed > verify-readiness/prune",
+		"pending-upgrade > update Widget/w > ready Widget/w > verify-readiness/prune")
 	if op := find(t, p, "delete Secret/old"); op.UID == "" || op.ResourceVersion == "" || op.Cause != operation.CausePrune {
 		t.Errorf("delete: %+v", op)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
@@ -21,55 +22,20 @@ type removal struct {
 	oneByOne bool
 }
 
-// deletion appends delete and track-absence to a node's chain. An object that is
-// on its way out already is only waited for.
-func (b *builder) deletion(n *node, cause operation.Cause, phase operation.Phase) {
-	for _, kind := range []operation.Kind{operation.Delete, operation.TrackAbsence} {
-		if kind == operation.Delete && n.leaving() {
-			continue
-		}
-		op := n.operation(kind, n.event, phase)
-		op.Cause, op.Adopt = cause, kind == operation.Delete && n.adopt && n.observed
-		if cause == operation.CauseRecreate || cause == operation.CauseCleanup {
-			op.ID = operationID(n.event, string(kind)+":"+string(cause), n.ID)
-		}
-		b.then(n, op, "deleted before it is gone")
-	}
-	n.exists, n.observed = false, false
-}
-
-// remove adds a group of deletions after everything so far.
-func (b *builder) remove(r removal, nodes []*node) {
-	nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.exists })
-	if len(nodes) == 0 {
+// reverse links a group of deletions.
+func (ln *linker) reverse(r removal, nodes []*node) {
+	if len(nodes) < 2 {
 		return
 	}
-	gate := b.gate(r.id, "before "+r.title, r.phase)
-	entry := structural(r.title + " waits for all that comes before")
-	for _, n := range nodes {
-		if n.early == nil {
-			b.deletion(n, r.cause, r.phase)
-			b.connect(gate, n.first, hard, entry)
-			b.chained = true
-		} else {
-			b.deletion(n, r.cause, n.early.stage.phase())
-			b.connect(n.early.gate, n.first, hard, why{reason: "is deleted ahead of a write, as a change rule asks", origin: plan.Declared, source: n.Source})
-		}
-		n.doomed, n.write = true, n.ready
-		b.open = append(b.open, n.done)
-	}
-	b.ending = structural(r.title + " ends")
-	if len(nodes) > 1 {
-		b.reverseLevels(r, nodes)
-		b.reverseReferences(r, nodes)
-		b.reverseDeclared(r, nodes)
-		if r.cause != operation.CauseCleanup {
-			b.customFirst(r, nodes)
-		}
+	ln.reverseLevels(r, nodes)
+	ln.reverseReferences(r, nodes)
+	ln.reverseDeclared(r, nodes)
+	if r.cause != operation.CauseCleanup {
+		ln.customFirst(r, nodes)
 	}
 }
 
-func (b *builder) reverseLevels(r removal, nodes []*node) {
+func (ln *linker) reverseLevels(r removal, nodes []*node) {
 	ranked := rankTidy
 	if r.cause != operation.CauseCleanup {
 		// What a hook left behind has no place among the waves.
@@ -83,18 +49,18 @@ func (b *builder) reverseLevels(r removal, nodes []*node) {
 		earlier, later := levels[i], levels[i-1]
 		gate := earlier.nodes[0].done
 		if len(levels) > 2 && ranked == rankWeight || len(earlier.nodes) > 1 {
-			gate = b.barrier(r.id+"/reverse/"+strconv.Itoa(i), "before deleting weight "+strconv.Itoa(later.weight), r.phase)
+			gate = ln.barrier(r.id+"/reverse/"+strconv.Itoa(i), "before deleting weight "+strconv.Itoa(later.weight), r.phase)
 			// The chain holds even if all of a level gives way.
-			b.connect(previous, gate, ranked+1, w)
+			ln.connect(previous, gate, ranked+1, w)
 			previous = gate
 			for _, n := range earlier.nodes {
 				w.source = n.Source
-				b.connect(n.done, gate, ranked, w)
+				ln.connect(n.done, gate, ranked, w)
 			}
 		}
 		for _, n := range later.nodes {
 			w.source = n.Source
-			b.connect(gate, n.first, ranked+1, w)
+			ln.connect(gate, n.first, ranked+1, w)
 		}
 	}
 }
@@ -113,10 +79,10 @@ func goesFirst(n *node, rule refs.Rule) why {
 	return w
 }
 
-func (b *builder) reverseReferences(r removal, nodes []*node) {
+func (ln *linker) reverseReferences(r removal, nodes []*node) {
 	g := refs.Find(resourcesOf(objectsOf(nodes)), nil)
 	for _, ref := range g.Refs {
-		b.addLink(link{nodes[ref.User], nodes[ref.Need], true, rankOf(ref.Strength), goesFirst(nodes[ref.User], ref.Rule)})
+		ln.addLink(link{nodes[ref.User], nodes[ref.Need], true, rankOf(ref.Strength), goesFirst(nodes[ref.User], ref.Rule)})
 	}
 	for _, f := range g.Fans {
 		reversed := fan{id: r.id + "/" + f.Key, title: f.Title, phase: r.phase, ready: true, rank: rankOf(f.Strength), weakFrom: f.Strength == refs.Admission}
@@ -126,11 +92,11 @@ func (b *builder) reverseReferences(r removal, nodes []*node) {
 		for _, need := range f.Needs {
 			reversed.to = append(reversed.to, end{node: nodes[need]})
 		}
-		b.addFan(reversed)
+		ln.addFan(reversed)
 	}
 }
 
-func (b *builder) reverseDeclared(r removal, nodes []*node) {
+func (ln *linker) reverseDeclared(r removal, nodes []*node) {
 	x := newIndex(objectsOf(nodes))
 	var ds demands
 	for _, n := range nodes {
@@ -166,18 +132,18 @@ func (b *builder) reverseDeclared(r removal, nodes []*node) {
 	}
 	phase := func(*demand) operation.Phase { return r.phase }
 	turn := func(o *object, _ stage) *node { return byObject[o] }
-	b.meet(ds, r.id+"/reverse-order", rankReversed, phase, turn)
-	b.meet(explicit, r.id+"/order", rankDeclared, phase, turn)
+	ln.meet(ds, r.id+"/reverse-order", rankReversed, phase, turn)
+	ln.meet(explicit, r.id+"/order", rankDeclared, phase, turn)
 }
 
 // customFirst deletes custom objects while everything else is still there. Nothing
 // says which workload is their operator, and without it their finalizers never end.
 // Those of the release's own CRDs have a barrier to themselves, so that an operator
 // which must go before some other custom object still outlives its own.
-func (b *builder) customFirst(r removal, nodes []*node) {
+func (ln *linker) customFirst(r removal, nodes []*node) {
 	own := map[resource.ID]bool{}
-	for _, o := range slices.Concat(b.objects, b.leftovers) {
-		if isCRD(o.ID) {
+	for _, o := range slices.Concat(ln.objects, ln.leftovers) {
+		if o.ID.IsCRD() {
 			kind := definedKind(o)
 			own[resource.ID{Group: kind.Group, Kind: kind.Kind}] = true
 		}
@@ -185,7 +151,7 @@ func (b *builder) customFirst(r removal, nodes []*node) {
 	fans := [2]fan{{id: r.id + "/own-custom-objects", title: "the objects of the release's CRDs"}, {id: r.id + "/custom-objects", title: "the custom objects"}}
 	var builtIn []end
 	for _, n := range nodes {
-		if refs.BuiltIn(n.ID.Group) {
+		if fields.Builtin(n.ID.Group) {
 			builtIn = append(builtIn, end{n, why{reason: "a custom object's finalizer may need " + n.ID.String(), origin: plan.Inferred, source: n.Source}})
 			continue
 		}
@@ -197,6 +163,65 @@ func (b *builder) customFirst(r removal, nodes []*node) {
 	}
 	for _, f := range fans {
 		f.to, f.phase, f.ready, f.rank = builtIn, r.phase, true, rankOperator
-		b.addFan(f)
+		ln.addFan(f)
 	}
+}
+
+// advancePrunes honours the change rules that put a deletion ahead of a write. They
+// are the one exception to pruning last.
+func (ln *linker) advancePrunes(doomed []*node) {
+	if len(doomed) == 0 {
+		return
+	}
+	going := make([]*object, len(doomed))
+	byObject := make(map[*object]*node, len(doomed))
+	for i, n := range doomed {
+		going[i], byObject[n.object] = n.object, n
+	}
+	groups := newIndex(going).groups
+	var ds demands
+	for _, o := range ln.objects {
+		for _, rule := range o.Policy.GroupRules {
+			if !rule.Delete && rule.GroupDelete && !rule.Before && len(o.nodes) > 0 {
+				ds.add(demandKey{group: rule.Group}, groups[rule.Group], o.nodes[0], rule.Annotation, ruleText(rule), rule.Source)
+			}
+		}
+	}
+	for _, n := range doomed {
+		for _, rule := range n.Policy.GroupRules {
+			if rule.Delete && !rule.GroupDelete && rule.Before {
+				ds.add(demandKey{group: rule.Group, before: true}, ln.index.groups[rule.Group], n, rule.Annotation, ruleText(rule), rule.Source)
+			}
+		}
+	}
+	turn := func(o *object, _ stage) *node {
+		if n := byObject[o]; n != nil {
+			return n
+		}
+		return o.turn(stagePre)
+	}
+	for _, d := range ds.list {
+		var writes, deletes []*node
+		for _, o := range d.members {
+			if n := turn(o, stagePre); n != nil {
+				deletes = append(deletes, n)
+			}
+		}
+		for _, asker := range d.askers {
+			writes = append(writes, asker.node)
+		}
+		if d.before {
+			writes, deletes = deletes, writes
+		}
+		if len(writes) == 0 {
+			continue
+		}
+		first := slices.MinFunc(writes, func(x, y *node) int { return x.start - y.start })
+		for _, n := range deletes {
+			if n.early == nil || first.start < n.start {
+				n.early, n.start = ln.levels[first.start], first.start
+			}
+		}
+	}
+	ln.meet(ds, "delete-first", rankDeclared, func(*demand) operation.Phase { return operation.PhaseMain }, turn)
 }

@@ -19,12 +19,12 @@ func TestResume(t *testing.T) {
 		want               []string
 		warning            string
 	}{
-		{name: "a running hook is awaited", killedBefore: "ready Job/b", want: append(cleanup, "ready "+first, "create "+second, "ready "+second)},
-		{name: "though its start was not recorded", killedBefore: "ready Job/c", want: append(cleanup, "ready "+second),
+		{name: "a running hook is awaited", killedBefore: "ready Job/b", want: append(cleanup, "create? "+first, "ready "+first, "create "+second, "ready "+second)},
+		{name: "though its start was not recorded", killedBefore: "ready Job/c", want: append(cleanup, "create? "+second, "ready "+second),
 			meanwhile: func(w *world) { w.newest().State.HookRuns = w.newest().State.HookRuns[:2] }},
 		{name: "one that vanished runs again", killedBefore: "ready Job/c", want: append(cleanup, "create "+second, "ready "+second), warning: "vanished",
 			meanwhile: func(w *world) { delete(w.live, w.id("Job/c")) }},
-		{name: "so does one that failed", killedBefore: "ready Job/c", want: append(cleanup, "delete "+second, "create "+second, "ready "+second),
+		{name: "so does one that failed", killedBefore: "ready Job/c", want: append(cleanup, "settle "+second, "delete "+second, "create "+second, "ready "+second),
 			meanwhile: func(w *world) { w.noteHook(w.id("Job/c"), resource.PreInstall, release.HookFailed) }},
 		{name: "support comes back, and work is not repeated", killedBefore: "create Job/c",
 			want:      []string{"create " + account, "ready " + account, "create " + second, "ready " + second, cleanup[0]},
@@ -109,5 +109,7 @@ func TestHooksOfAnEarlierRun(t *testing.T) {
 	w.deploy(app)
 	writes(t, w.plan(app, rerun, allow("crd")), "delete Job/j@pre-upgrade", "create Job/j@pre-upgrade", "update Secret/stays@pre-upgrade",
 		"delete Secret/goes@pre-upgrade", "create Secret/goes@pre-upgrade", "update Secret/kept@pre-upgrade", "update CustomResourceDefinition/widgets.example.com@pre-upgrade")
-	w.refused(load(t, doc("Job/j", preHook, keep)), "Job shop/j: cannot run for pre-upgrade", "keep")
+	writes(t, w.plan(load(t, doc("Job/j", preHook, keep)), allow("secret", "crd")), "delete Job/j@pre-upgrade", "create Job/j@pre-upgrade",
+		"delete Secret/stays", "delete Secret/goes", "delete Secret/install", "delete CustomResourceDefinition/widgets.example.com")
+	w.refused(load(t, doc("Job/j", preHook, keep, afterFailure)), "Job shop/j: cannot run for pre-upgrade", "keep")
 }

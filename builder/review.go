@@ -8,7 +8,6 @@ import (
 
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/resource/refs"
 )
@@ -81,17 +80,18 @@ func review(p *plan.Plan, r *plan.Result) pastRun {
 		steps[r.Steps[i].Operation] = &r.Steps[i]
 	}
 	for i := range p.Operations {
-		op, outcome := &p.Operations[i], plan.Skipped
+		op, outcome, unneeded := &p.Operations[i], plan.Skipped, false
 		if step := steps[op.ID]; step != nil && step.Outcome != "" {
-			outcome = step.Outcome
+			outcome, unneeded = step.Outcome, step.Unneeded
 			past.failed = past.failed || outcome == plan.Failed || errors.Is(step.Err, context.DeadlineExceeded)
 		}
 		past.cutShort = past.cutShort || outcome != plan.Succeeded
 		switch {
-		case op.Kind == operation.RecordRelease && (op.Status.Pending() || op.Status == release.Uninstalling):
+		case op.Begins():
 			past.began = outcome == plan.Succeeded || outcome == plan.Cancelled
 		case op.Kind == operation.RecordRelease:
 			past.completed = outcome == plan.Succeeded
+		case op.If != "" && (unneeded || outcome == plan.Skipped):
 		case op.Manifest != nil && op.Manifest.Object != nil && !op.Settle:
 			past.note(op, outcome)
 		}

@@ -100,16 +100,18 @@ func shorten(prefix string) string { return prefix[:min(len(prefix), prefixLimit
 
 // generatedName is known before the hook is created, unlike one that the server
 // picks, so a killed run cannot lose track of its hook.
-func (b *builder) generatedName(o *object) string {
-	sum := sha256.Sum256([]byte(strings.Join([]string{b.in.Name, b.in.Namespace, b.run, o.digest}, "\x00")))
+func generatedName(r *run, o *object) string {
+	sum := sha256.Sum256([]byte(strings.Join([]string{r.in.Name, r.in.Namespace, r.name, o.digest}, "\x00")))
 	return shorten(o.prefix) + hex.EncodeToString(sum[:suffixLength/2])
 }
 
-// digestOf covers objects that are sorted.
-func digestOf(objects []*object) string {
+// digestOf covers the chosen ones of objects that are sorted.
+func digestOf(objects []*object, chosen func(*object) bool) string {
 	text := make([]byte, 0, 32*len(objects))
 	for _, o := range objects {
-		text = append(append(text, o.digest...), '\n')
+		if chosen(o) {
+			text = append(append(text, o.digest...), '\n')
+		}
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])

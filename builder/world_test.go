@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/builder"
-	"github.com/planrun/planrun/internal/history"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
@@ -90,7 +89,7 @@ func (w *world) input(resources []resource.Resource, options []option) builder.I
 	for _, r := range w.records {
 		in.History, in.Newest = append(in.History, r.Summary), r
 	}
-	good, _ := history.LastGood(in.History)
+	good, _ := in.History.LastGood()
 	previous := map[resource.ID]resource.Resource{}
 	for _, r := range w.records {
 		if r.Revision < good.Revision {
@@ -179,7 +178,16 @@ func (w *world) run(p *plan.Plan, stop string) *plan.Plan {
 func (w *world) play(p *plan.Plan, op operation.Operation) {
 	w.t.Helper()
 	live, exists := w.live[op.Resource]
+	if op.If != "" {
+		return
+	}
 	switch op.Kind {
+	case operation.MarkRecord:
+		for _, r := range w.records {
+			if r.Revision == op.Revision {
+				r.Status = op.Status
+			}
+		}
 	case operation.RecordRelease:
 		w.record(p, op.Status)
 	case operation.Create, operation.Update:
@@ -201,7 +209,11 @@ func (w *world) play(p *plan.Plan, op operation.Operation) {
 		if !op.External && (!exists || op.UID != "" && op.UID != live.UID) {
 			w.t.Fatalf("%s waits for an object that is gone", op.ID)
 		}
-		if op.Hook != "" {
+		if exists && op.Resource.Kind == "Job" {
+			live.Ended = true
+			w.live[op.Resource] = live
+		}
+		if op.Hook != "" && !op.Settle {
 			w.noteHook(op.Resource, op.Hook, release.HookSucceeded)
 		}
 	case operation.Delete, operation.TrackAbsence:
@@ -227,14 +239,13 @@ func (w *world) record(p *plan.Plan, status release.Status) {
 	}
 	r := w.newest()
 	if status == release.Deployed {
-		for _, old := range w.records {
-			if old.Status == release.Deployed {
-				old.Status = release.Superseded
-			}
+		r.State.Unseen = false
+		for i := range r.State.Objects {
+			r.State.Objects[i].Found = false
 		}
 		for _, op := range p.Operations {
 			at := slices.IndexFunc(r.State.Objects, func(e release.Entry) bool { return e.ID == op.Resource })
-			if op.Kind == operation.Create || op.Kind == operation.Update {
+			if op.Writes() && op.If == "" {
 				r.State.Objects[at].UID, r.State.Objects[at].Fields = "gone", "fields"
 				if live, ok := w.live[op.Resource]; ok {
 					r.State.Objects[at].UID = live.UID

@@ -2,15 +2,10 @@ package deploy
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/builder"
-	"github.com/planrun/planrun/kube/bridge"
-	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
 )
@@ -20,83 +15,48 @@ import (
 // a crash, the same call finishes the job.
 func (d *Deployer) Apply(ctx context.Context, rel Release, resources []resource.Resource, opts Options) (*Result, error) {
 	return within(ctx, d, "apply", rel, opts, func(ctx context.Context, s *session) (*Result, error) {
-		return s.perform(ctx, s.deployPlanner(resources))
+		return s.perform(ctx, s.deployPlanner(resource.Set{Resources: resources}))
 	})
 }
 
-func (s *session) deployPlanner(resources []resource.Resource) planner {
-	return func(ctx context.Context) (*survey, error) {
-		if err := checkLoaded(resources); err != nil {
-			return &survey{}, err
+// deployPlanner reads the history, decides the revision, and only then asks the input for its resources.
+func (s *session) deployPlanner(input resource.Input) planner {
+	return func(ctx context.Context) (*draft, error) {
+		// The kinds of plain manifests are known already, so they are looked up beside the history.
+		plain, _ := input.(resource.Set)
+		if err := checkLoaded(plain.Resources); err != nil {
+			return nil, err
 		}
-		if err := readiness.Check(resources); err != nil {
-			return &survey{}, err
-		}
-		v, err := s.look(ctx, resources)
+		d, err := s.look(ctx, plain.Resources)
 		if err != nil {
-			return v, err
+			return d, err
 		}
-		set, err := s.resolve(ctx, resources)
+		request := resource.Request{Name: s.rel.Name, Namespace: s.rel.Namespace, Anew: s.opts.RerunHooks}
+		request.Revision, request.Install = d.History.Next()
+		rendering, err := input.Render(ctx, request)
+		if err == nil {
+			err = readiness.Check(rendering.Resources)
+		}
 		if err != nil {
-			return v, err
+			return d, err
 		}
-		in, err := s.input(ctx, v, set.Resources)
+		wanted, err := s.cluster.Resolve(ctx, rendering.Resources)
 		if err != nil {
-			return v, err
+			return d, err
 		}
-		if v.plan, err = builder.Deploy(in); err != nil {
-			return v, pendingIsLocked(err)
-		}
-		for _, warning := range set.Warnings {
-			v.plan.Warnings = append(v.plan.Warnings, warning.String())
-		}
-		return v, s.checkVersions(ctx, v)
+		wanted.Warnings = append(wanted.Warnings, rendering.Warnings...)
+		return d, s.draft(ctx, d, wanted, builder.Deploy)
 	}
 }
 
-// checkVersions refuses, before any write, a manifest in a version of its kind
-// that the cluster no longer serves.
-func (s *session) checkVersions(ctx context.Context, v *survey) error {
-	writes := lo.Filter(v.plan.Operations, func(op operation.Operation, _ int) bool { return isWrite(op) })
-	defined := map[schema.GroupVersionKind]bool{}
-	for _, op := range writes {
-		if op.Resource.GroupKind() == bridge.ApiCRDKind.GroupKind() {
-			for _, kind := range bridge.ApiDefinedBy(op.Manifest.Object) {
-				defined[kind.GroupVersionKind] = true
-			}
-		}
-	}
-	var problems resource.Problems
-	for _, op := range writes {
-		gvk := op.Manifest.Object.GroupVersionKind()
-		if defined[gvk] || !v.seen.Serves(gvk.GroupKind()) {
-			continue
-		}
-		_, err := s.client.Kind(ctx, gvk)
-		if bridge.ApiIsNotServed(err) {
-			served, _ := s.client.AnyVersion(ctx, gvk)
-			problems = append(problems, resource.Problem{
-				Source: op.Manifest.Source, Object: op.Resource, Message: fmt.Sprintf("%v; it has %s", err, served.GroupVersion()),
-			})
-		} else if err != nil {
-			return err
-		}
-	}
-	return lo.Ternary[error](len(problems) > 0, resource.Problems(lo.Uniq(problems)), nil)
+func (s *session) look(ctx context.Context, resources []resource.Resource) (*draft, error) {
+	survey, err := s.cluster.Look(ctx, resources)
+	return &draft{Survey: survey}, err
 }
 
-func isWrite(op operation.Operation) bool {
-	return (op.Kind == operation.Create || op.Kind == operation.Update) && op.Manifest != nil
-}
-
-// pending is a revision that Helm began: its only form of a lock.
-type pending struct{ error }
-
-func (p pending) Unwrap() []error { return []error{p.error, ErrLocked} }
-
-func pendingIsLocked(err error) error {
-	if errors.Is(err, builder.ErrPending) {
-		return pending{err}
+func checkLoaded(resources []resource.Resource) error {
+	if lo.SomeBy(resources, func(r resource.Resource) bool { return r.Object == nil }) {
+		return resource.Problems{{Message: "a resource has no object; make resources with the resource package's loaders"}}
 	}
-	return err
+	return nil
 }

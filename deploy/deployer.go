@@ -10,33 +10,37 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
+	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
-	"github.com/planrun/planrun/kube/bridge"
+	"github.com/planrun/planrun/kube"
 )
 
 // Deployer works on one cluster. It is safe for concurrent use, serves any
 // number of releases at once, and holds nothing of a run that has returned.
 type Deployer struct {
-	cluster *bridge.ApiCluster
-	config  Config
-	tracer  trace.Tracer
+	connection *kube.Cluster
+	config     Config
+	tracer     trace.Tracer
 }
 
 // New returns a deployer for a cluster. It makes no request. The rate limits and
 // the time-out of cluster are not used: see [Config.QPS] and [Options.Timeout].
 func New(cluster *rest.Config, config Config) (*Deployer, error) {
 	for kind := range config.Runners {
-		if bridge.RunnerHandles(kind) {
+		if kind.BuiltIn() {
 			return nil, fmt.Errorf("%w: the operation kind %q is built in, and cannot have a runner of its own", ErrInvalid, kind)
 		}
 	}
-	connection, err := bridge.ApiConnect(cluster, bridge.ApiOptions{FieldManager: config.FieldManager, QPS: config.QPS, Logger: config.Logger})
+	if config.Logger == nil {
+		config.Logger = zap.NewNop()
+	}
+	connection, err := kube.New(cluster, kube.Options{FieldManager: config.FieldManager, QPS: config.QPS, Logger: config.Logger})
 	if err != nil {
 		return nil, err
 	}
 	if config.TracerProvider == nil {
 		config.TracerProvider = noop.NewTracerProvider()
 	}
-	return &Deployer{cluster: connection, config: config, tracer: config.TracerProvider.Tracer("github.com/planrun/planrun")}, nil
+	return &Deployer{connection: connection, config: config, tracer: config.TracerProvider.Tracer("github.com/planrun/planrun")}, nil
 }

@@ -166,7 +166,7 @@ func (e *emitter) ended(op operation.Operation, step plan.Step) {
 	} else if p.Succeeded == p.Total {
 		p.State = readiness.Ready
 	}
-	e.emit(op, Event{Type: EventEnded, Outcome: step.Outcome, Message: message})
+	e.emit(op, Event{Type: EventEnded, Outcome: step.Outcome, Unneeded: step.Unneeded, Message: message})
 }
 
 // say emits a warning or a notice, unless it has been said before.
@@ -184,8 +184,6 @@ func (e *emitter) say(kind EventType, text string) {
 	e.emit(operation.Operation{}, Event{Type: kind, Message: text})
 }
 
-func (e *emitter) notice(text string) { e.say(EventNotice, text) }
-
 // takeWarnings returns the warnings since it was last called.
 func (e *emitter) takeWarnings() []string {
 	e.mu.Lock()
@@ -195,7 +193,9 @@ func (e *emitter) takeWarnings() []string {
 	return warnings
 }
 
-// The methods below are those of follow.Listener.
+// The methods below are those of [kube.Listener].
+
+func (e *emitter) Notice(text string) { e.say(EventNotice, text) }
 
 func (e *emitter) Warning(text string) { e.say(EventWarning, text) }
 

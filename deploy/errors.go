@@ -3,7 +3,7 @@ package deploy
 import (
 	"errors"
 
-	"github.com/planrun/planrun/kube/bridge"
+	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
@@ -15,9 +15,9 @@ var (
 	// written. [errors.As] finds the [resource.Problems].
 	ErrInvalid = resource.ErrInvalid
 	// ErrLocked means that another run has the release, or took it from this one.
-	ErrLocked = bridge.LockErrLocked
+	ErrLocked = kube.ErrLocked
 	// ErrStale means that what a plan was built from has changed since.
-	ErrStale = errors.New("plan is stale")
+	ErrStale = kube.ErrStale
 	// ErrFailed means that an operation failed. [errors.As] finds the [*RunError].
 	ErrFailed = errors.New("deploy failed")
 	// ErrTimedOut means that the time-out ended the run. [errors.As] finds the [*RunError].

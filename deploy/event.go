@@ -56,6 +56,8 @@ type Event struct {
 	Role Role `json:"role,omitempty"`
 	// Outcome is set on EventEnded.
 	Outcome plan.Outcome `json:"outcome,omitempty"`
+	// Unneeded marks the end of a conditional operation that did nothing.
+	Unneeded bool `json:"unneeded,omitempty"`
 	// State is set on EventStatus.
 	State     readiness.State `json:"state,omitempty"`
 	Pod       string          `json:"pod,omitempty"`

@@ -11,31 +11,21 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/executor"
-	"github.com/planrun/planrun/kube/bridge"
+	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
-	"github.com/planrun/planrun/resource"
 )
 
 // mostDiagnostics bounds the memory of a run in which everything fails.
 const mostDiagnostics = 50
 
-// execute runs a plan and, if that goes wrong, its failure plan.
-func (s *session) execute(ctx context.Context, v *survey, role Role) (*Result, error) {
-	p := v.plan
-	ledger := bridge.RunnerNewLedger(p, bridge.RunnerLedgerOptions{
-		Store: s.store, History: v.history, Known: v.records, Limit: max(s.opts.HistoryLimit, 0),
-		MayWrite: s.client.MayWrite, Warn: s.events.Warning,
-	})
-	run := bridge.RunnerNew(ctx, p, bridge.RunnerOptions{
-		Follow: s.followOptions(), Seen: v.seen, Ledger: ledger,
-		Unlock: func(ctx context.Context) {
-			s.revisions = ledger.Revisions()
-			s.unlock(ctx)
-			s.client.SetFence(func(context.Context) error { return nil })
-		},
-	})
+// execute runs a plan, within the time-out less what has been spent, and if that goes wrong its failure plan.
+func (s *session) execute(ctx context.Context, d *draft, spent time.Duration, role Role) (*Result, error) {
+	ctx, cancel := s.bounded(ctx, spent)
+	defer cancel()
+	p := d.plan
+	run := d.Start(ctx, p, s.lockOptions())
 	defer run.Close()
 
 	steps, err := s.runPlan(ctx, run, p, stage{role: role})
@@ -45,17 +35,13 @@ func (s *session) execute(ctx context.Context, v *survey, role Role) (*Result, e
 	result := &Result{Report: plan.Report{Plan: p, Result: steps}}
 	if err != nil {
 		failure := s.explain(ctx, p, steps)
-		ledger.SetFailure(failure.summary(), !errors.Is(failure, ErrFailed))
+		run.SetFailure(failure.summary(), !errors.Is(failure, ErrFailed))
 		s.cleanUp(ctx, run, result, failure)
 		err = failure
-	} else if s.lock != nil && s.lock.Abandoned && !p.HasChanges() && p.Action != resource.Uninstall {
-		ledger.Trim(ctx)
 	}
-
-	s.revisions = ledger.Revisions()
 	result.Release = s.outcome(p, err == nil)
 	result.Changed = slices.ContainsFunc(lo.Range(len(p.Operations)), func(i int) bool {
-		return !p.Operations[i].Kind.Waits() && steps.Steps[i].Outcome != plan.Skipped
+		return !p.Operations[i].Kind.Waits() && steps.Steps[i].Outcome != plan.Skipped && !steps.Steps[i].Unneeded
 	})
 	result.Kept = append(lo.Filter(p.Changes, func(c plan.Change, _ int) bool { return c.Effect == plan.Kept }), run.Kept()...)
 	s.complete(result)
@@ -63,8 +49,8 @@ func (s *session) execute(ctx context.Context, v *survey, role Role) (*Result, e
 }
 
 // cleanUp runs the failure plan, on a context of its own since the run's may have ended.
-func (s *session) cleanUp(ctx context.Context, run *bridge.RunnerRunner, result *Result, failure *RunError) {
-	if s.lock == nil || s.lockLost.Err() != nil {
+func (s *session) cleanUp(ctx context.Context, run *kube.Runner, result *Result, failure *RunError) {
+	if !s.cluster.Locked() {
 		return
 	}
 	steps := result.Result
@@ -76,10 +62,10 @@ func (s *session) cleanUp(ctx context.Context, run *bridge.RunnerRunner, result 
 		return
 	}
 	limit := 3 * s.opts.CleanupTimeout
-	if slices.ContainsFunc(p.Operations, isWrite) {
+	if slices.ContainsFunc(p.Operations, operation.Operation.Writes) {
 		limit += s.opts.Timeout
 	}
-	ctx, unhook := s.whileLocked(context.WithoutCancel(ctx))
+	ctx, unhook := s.cluster.WhileLocked(context.WithoutCancel(ctx))
 	defer unhook()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, timeout(limit))
 	defer cancel()
@@ -92,7 +78,7 @@ func (s *session) cleanUp(ctx context.Context, run *bridge.RunnerRunner, result 
 	result.FailurePlan, result.FailureResult = p, steps
 	for i, step := range steps.Steps {
 		if step.Err != nil {
-			failure.Cleanup = append(failure.Cleanup, cleaned{s.clean(fmt.Sprintf("%s: %s", p.Operations[i], step.Error)), step.Err})
+			failure.Cleanup = append(failure.Cleanup, cleaned{s.secrets.Clean(fmt.Sprintf("%s: %s", p.Operations[i], step.Error)), step.Err})
 		}
 	}
 }
@@ -113,7 +99,7 @@ type stage struct {
 	absenceTimeout time.Duration
 }
 
-func (s *session) runPlan(ctx context.Context, run *bridge.RunnerRunner, p *plan.Plan, how stage) (*plan.Result, error) {
+func (s *session) runPlan(ctx context.Context, run *kube.Runner, p *plan.Plan, how stage) (*plan.Result, error) {
 	for _, warning := range p.Warnings {
 		s.events.Warning(warning)
 	}
@@ -127,13 +113,13 @@ func (s *session) runPlan(ctx context.Context, run *bridge.RunnerRunner, p *plan
 			return run.Run(ctx, op)
 		}
 		defer run.Active()()
-		if err := s.client.MayWrite(ctx); err != nil {
+		if err := s.cluster.MayWrite(ctx); err != nil {
 			return err
 		}
 		return custom.Run(ctx, op)
 	}
 	result, err := executor.Run(ctx, p, executor.RunnerFunc(dispatch), executor.Options{
-		Parallelism: s.opts.Parallelism, OnFailure: how.onFailure,
+		Parallelism: s.opts.Parallelism, OnFailure: how.onFailure, Logger: s.config.Logger,
 		OnStart: func(op operation.Operation) {
 			spans.start(op)
 			s.events.started(op)
@@ -147,33 +133,24 @@ func (s *session) runPlan(ctx context.Context, run *bridge.RunnerRunner, p *plan
 		// An embedder's runner, or a panic, may have said anything.
 		for i, step := range result.Steps {
 			if step.Error != "" && step.Evidence == nil {
-				result.Steps[i].Error = s.clean(step.Error)
+				result.Steps[i].Error = s.secrets.Clean(step.Error)
 			}
 		}
 	}
 	return result, err
 }
 
-func (s *session) followOptions() bridge.FollowOptions {
-	opts := bridge.FollowOptions{
-		Client: s.client, Rules: s.config.Rules, Listener: s.events, Clean: s.clean,
-		Since: s.started.Add(-s.opts.LogsSince), SkipLogs: s.opts.SkipLogs || s.opts.OnEvent == nil,
+func (s *session) diagnose(d kube.Diagnostic) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.diagnostics) < mostDiagnostics {
+		s.diagnostics = append(s.diagnostics, Diagnostic(d))
 	}
-	if s.opts.Diagnose {
-		opts.Diagnose = func(d bridge.FollowDiagnostic) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if len(s.diagnostics) < mostDiagnostics {
-				s.diagnostics = append(s.diagnostics, Diagnostic(d))
-			}
-		}
-	}
-	return opts
 }
 
 // outcome is the state in which a run leaves its revision.
 func (s *session) outcome(p *plan.Plan, succeeded bool) release.Summary {
-	if summary, ok := lo.Find(s.revisions, func(r release.Summary) bool { return r.Key == p.Release }); ok {
+	if summary, ok := s.cluster.History().Find(p.Release.Revision); ok {
 		return summary
 	}
 	return release.Summary{Key: p.Release, Status: lo.Ternary(succeeded, release.Uninstalled, release.Unknown)}

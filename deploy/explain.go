@@ -37,12 +37,12 @@ func (s *session) explain(ctx context.Context, p *plan.Plan, result *plan.Result
 
 	cause := context.Cause(ctx)
 	switch {
-	case s.lockLost.Err() != nil:
-		cause = context.Cause(s.lockLost)
-		e.headline, e.causes = s.clean(cause.Error()), append(e.causes, cause)
+	case s.cluster.LockLost() != nil:
+		cause = s.cluster.LockLost()
+		e.headline, e.causes = s.secrets.Clean(cause.Error()), append(e.causes, cause)
 	case ctx.Err() == nil:
 	case errors.Is(cause, errCallbackPanic):
-		e.headline, e.causes = s.clean(cause.Error()), append(e.causes, ErrFailed, cause)
+		e.headline, e.causes = s.secrets.Clean(cause.Error()), append(e.causes, ErrFailed, cause)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		e.headline = lo.Ternary(errors.Is(cause, ErrTimedOut), cause, ErrTimedOut).Error()
 		e.causes = append(e.causes, ErrTimedOut, context.DeadlineExceeded)
@@ -60,7 +60,7 @@ func (s *session) explain(ctx context.Context, p *plan.Plan, result *plan.Result
 			culprits = append(culprits, i)
 		}
 		// The run ended between two steps, so the next one says how far it had come.
-		next, found := lo.Find(of(plan.Skipped), func(i int) bool { return p.Operations[i].Kind != operation.Barrier })
+		next, found := lo.Find(of(plan.Skipped), func(i int) bool { return p.Operations[i].Kind != operation.Barrier && p.Operations[i].If == "" })
 		if op := lo.NthOrEmpty(p.Operations, next); found && len(culprits) == 0 {
 			e.add(&plan.Evidence{Resource: op.Resource, Reason: "the run ended first"}, op.String()+" did not start")
 		}
@@ -70,7 +70,7 @@ func (s *session) explain(ctx context.Context, p *plan.Plan, result *plan.Result
 	named := lo.SliceToMap(e.Evidence, func(e *plan.Evidence) (resource.ID, bool) { return e.Resource, true })
 	for _, i := range of(plan.Skipped) {
 		op := p.Operations[i]
-		if blamed[result.Steps[i].BlockedBy] && !named[op.Resource] && (isWrite(op) || op.Cause == operation.CauseUninstall) {
+		if blamed[result.Steps[i].BlockedBy] && !named[op.Resource] && (op.Writes() && op.If == "" || op.Cause == operation.CauseUninstall) {
 			named[op.Resource], e.NotStarted = true, append(e.NotStarted, op.Resource)
 		}
 	}
@@ -81,7 +81,7 @@ func (s *session) evidenceOf(op operation.Operation, step plan.Step) *plan.Evide
 	if step.Evidence != nil {
 		return step.Evidence
 	}
-	return &plan.Evidence{Resource: op.Resource, Reason: s.clean(step.Error)}
+	return &plan.Evidence{Resource: op.Resource, Reason: s.secrets.Clean(step.Error)}
 }
 
 func evidenceIn(err error) []*plan.Evidence {
@@ -94,16 +94,17 @@ func evidenceIn(err error) []*plan.Evidence {
 	return nil
 }
 
-// lookedAgain reports whether the evidence is from the look at the blocking
-// resources that precedes a prune and the final record.
+// lookedAgain reports whether the evidence is about an object that had been ready.
 func lookedAgain(op operation.Operation, evidence *plan.Evidence) bool {
-	return (op.Kind == operation.RecordRelease || op.Kind == operation.Delete) && evidence.Resource.Kind != "" && evidence.Resource != op.Resource
+	return op.Kind == operation.Verify && evidence.Resource.Kind != ""
 }
 
 func failedVerb(op operation.Operation, evidence *plan.Evidence) string {
 	switch {
 	case lookedAgain(op, evidence):
 		return evidence.Resource.String() + " failed after it had been ready"
+	case op.Kind == operation.TakeOver || op.Kind == operation.Delete && op.If == operation.IfImmutable:
+		return op.Resource.String() + " could not be updated"
 	case op.Kind == operation.Create || op.Kind == operation.Update || op.Kind == operation.Delete:
 		return fmt.Sprintf("%s could not be %sd", op.Resource, op.Kind)
 	case evidence.Resource.Kind != "" && op.Kind.Waits():

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
+
+	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
@@ -42,9 +45,14 @@ func TestReportText(t *testing.T) {
 	const ready = operation.TrackReadiness
 	expired, cancel := context.WithTimeoutCause(t.Context(), 0, timeout(time.Minute))
 	defer cancel()
+	cluster, err := kube.New(&rest.Config{}, kube.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	call := &session{cluster: cluster.Open(kube.SessionOptions{Listener: &emitter{}})}
 	var got strings.Builder
 	tell := func(ctx context.Context, title string, s *story) {
-		fmt.Fprintf(&got, "# %s\n%v\n\n", title, (&session{lockLost: t.Context()}).explain(ctx, &s.plan, &s.result))
+		fmt.Fprintf(&got, "# %s\n%v\n\n", title, call.explain(ctx, &s.plan, &s.result))
 	}
 
 	tell(t.Context(), "a crash loop", new(story).
@@ -74,9 +82,9 @@ func TestReportText(t *testing.T) {
 		}}).
 		step(ready, api, plan.Succeeded).step(operation.Update, web, plan.Skipped))
 	tell(t.Context(), "broken at the last look", new(story).
-		step(operation.RecordRelease, resource.ID{}, plan.Failed, &plan.Evidence{Resource: api, Reason: `container "api" exited 1, three times`}))
+		step(operation.Verify, resource.ID{}, plan.Failed, &plan.Evidence{Resource: api, Reason: `container "api" exited 1, three times`}))
 	tell(expired, "a time-out at the last look", new(story).
-		step(operation.RecordRelease, resource.ID{}, plan.Cancelled,
+		step(operation.Verify, resource.ID{}, plan.Cancelled,
 			&plan.Evidence{Resource: api, Reason: "1 of 2 replicas available"}, &plan.Evidence{Resource: web, Reason: "0 of 1 replicas available"}))
 
 	want, err := os.ReadFile("testdata/reports.txt")

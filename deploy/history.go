@@ -20,7 +20,7 @@ func (d *Deployer) List(ctx context.Context, namespace string) ([]Revision, erro
 	return within(ctx, d, "list", Release{Namespace: namespace}, patient(ctx), func(ctx context.Context, s *session) ([]Revision, error) {
 		ctx, cancel := s.bounded(ctx, 0)
 		defer cancel()
-		all, err := s.store.List(ctx, namespace, "")
+		all, err := s.cluster.List(ctx, namespace, "")
 		if err != nil {
 			return nil, err
 		}
@@ -48,7 +48,7 @@ func (s *session) existing(ctx context.Context) ([]release.Summary, error) {
 	if err := release.ValidateName(s.rel.Name); err != nil {
 		return nil, err
 	}
-	summaries, err := s.list(ctx)
+	summaries, err := s.cluster.List(ctx, s.rel.Namespace, s.rel.Name)
 	if err == nil && len(summaries) == 0 {
 		return nil, s.notFound()
 	}
@@ -61,7 +61,7 @@ func (s *session) describe(ctx context.Context, summaries []release.Summary) ([]
 	group.SetLimit(recordReaders)
 	for i, summary := range summaries {
 		group.Go(func() error {
-			record, err := s.get(ctx, summary.Key)
+			record, err := s.cluster.Get(ctx, summary.Key)
 			switch {
 			case err == nil:
 				revisions[i] = revisionOf(record)

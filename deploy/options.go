@@ -8,14 +8,14 @@ import (
 
 	"github.com/planrun/planrun/executor"
 	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/release"
-	"github.com/planrun/planrun/resource"
 )
 
 // Config is what a [Deployer] keeps for all of its runs. The zero value works.
 type Config struct {
-	// Logger receives debug logs; nil discards them.
+	// Logger gets a debug line for each decision, operation, request and step of the lock; nil discards them.
 	Logger *zap.Logger
 	// TracerProvider receives a span for each run and each operation.
 	TracerProvider trace.TracerProvider
@@ -41,6 +41,9 @@ type Release struct {
 
 // Options steer one run. The zero value works.
 type Options struct {
+	// Shape decides what the plan holds, and the other fields how it runs.
+	plan.Shape
+
 	// Timeout bounds the run, not counting the wait for the lock; 0 means five minutes.
 	Timeout time.Duration
 	// Parallelism bounds concurrent writes; 0 means 64.
@@ -52,30 +55,12 @@ type Options struct {
 	LockTimeout time.Duration
 	// LockDuration is how long the lock outlives a killed run; 0 means 15 seconds.
 	LockDuration time.Duration
-	// HistoryLimit is how many revisions are kept: 0 means 10, and a negative value all.
-	HistoryLimit int
 
-	// CreateNamespace creates the release's namespace if it is missing.
-	CreateNamespace bool
-	// Adopt takes over existing objects, and a release that Helm made from a chart.
-	Adopt bool
-	// TakeOverPending goes on although Helm left the newest revision pending.
-	TakeOverPending bool
-	// AllowEmpty accepts an input without objects, which prunes everything.
-	AllowEmpty bool
-	// AllowDelete is consent to delete Namespaces, CRDs, claims and volumes.
-	AllowDelete []resource.Selector
-	// SkipWait names resources whose readiness is not waited for.
-	SkipWait []resource.Selector
-	// RerunHooks makes a new revision and runs its hooks even if nothing changed.
-	RerunHooks bool
 	// Validate dry-runs on the server all that can be checked before the first write.
 	Validate bool
 	// RollbackOnFailure returns to the last good revision after a failed deploy,
 	// or uninstalls if there is none.
 	RollbackOnFailure bool
-	// KeepHistory makes an uninstall leave the records.
-	KeepHistory bool
 
 	// LogsSince shows container logs from this long before the run's start.
 	LogsSince time.Duration

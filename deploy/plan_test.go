@@ -125,7 +125,7 @@ func TestPlanShowsWhatAnAdoptionDrops(t *testing.T) {
 	_, err := s.tryPlan(deploy.Options{}, wanted...)
 	s.only(err, deploy.ErrInvalid, "--adopt")
 
-	p := s.plan(deploy.Options{Adopt: true}, wanted...)
+	p := s.plan(deploy.Options{Shape: plan.Shape{Adopt: true}}, wanted...)
 	s.shows(p, "adopt ConfigMap/client; data.dropped: x > ; data.v: one > two", "adopt ConfigMap/server; data.dropped: x > ; data.v: one > two",
 		"adopt ConfigMap/made; data.v: one > two", "adopt Deployment/web; spec.template.spec.containers[name=main].env[name=B]: name: B\nvalue: b > ")
 	s.execute(s.reloaded(p))
@@ -140,7 +140,7 @@ func TestPlanShowsWhatOtherToolsWrote(t *testing.T) {
 			s := newSite(t)
 			old := []string{configMap("a", "dropped: x, v: one"), deployment("web", 0, "image: app, ports: [{containerPort: 80}, {containerPort: 81}]")}
 			s.kubectl(strings.Join(old, "\n---\n"), append(strings.Fields(tool), "-f", "-")...)
-			p := s.plan(deploy.Options{Adopt: true}, configMap("a", "v: one"), deployment("web", 0, "image: app, ports: [{containerPort: 80}]"))
+			p := s.plan(deploy.Options{Shape: plan.Shape{Adopt: true}}, configMap("a", "v: one"), deployment("web", 0, "image: app, ports: [{containerPort: 80}]"))
 			s.shows(p, "adopt ConfigMap/a; data.dropped: x > ", "adopt Deployment/web; spec.template.spec.containers[name=main].ports: "+
 				"- containerPort: 80\n  protocol: TCP\n- containerPort: 81\n  protocol: TCP > - containerPort: 80\n  protocol: TCP")
 			s.execute(p)
@@ -155,7 +155,7 @@ func TestPlanShowsDeletesAndWhatIsKept(t *testing.T) {
 	claim := scene.Manifest("v1", "PersistentVolumeClaim", "data", "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}", `planrun.dev/wait: "false"`)
 	stays, old, kept := configMap("stays", ""), configMap("old", ""), configMap("kept", "", `planrun.dev/keep: "true"`)
 	s.Apply(stays, old, kept, claim).Succeeds()
-	s.shows(s.plan(deploy.Options{AllowDelete: s.Selectors("pvc/data")}, stays),
+	s.shows(s.plan(deploy.Options{Shape: plan.Shape{AllowDelete: s.Selectors("pvc/data")}}, stays),
 		"unchanged ConfigMap/stays", "delete ConfigMap/old", "keep ConfigMap/kept", "delete PersistentVolumeClaim/data")
 	p := s.plan(deploy.Options{}, stays)
 	s.shows(p, "unchanged ConfigMap/stays", "delete ConfigMap/old", "keep ConfigMap/kept", "keep PersistentVolumeClaim/data")
@@ -188,7 +188,7 @@ func TestPlanHidesSecrets(t *testing.T) {
 	hidden(s.plan(deploy.Options{}, configMap("paths", "open: one"), configMap("whole", "")))
 	// kubectl keeps a copy of all that it applies in an annotation.
 	s.kubectl(secret("theirs", "password: hush-theirs"), "apply", "-f", "-")
-	hidden(s.plan(deploy.Options{Adopt: true}, secret("theirs", "password: hush-ours")))
+	hidden(s.plan(deploy.Options{Shape: plan.Shape{Adopt: true}}, secret("theirs", "password: hush-ours")))
 
 	_, err := s.tryPlan(deploy.Options{}, scene.Manifest("v1", "Secret", "bad", "type: kubernetes.io/dockerconfigjson\nstringData: {.dockerconfigjson: hush-not-json}"))
 	s.only(err, deploy.ErrInvalid)
@@ -218,7 +218,7 @@ func TestEveryRefusalIsListedAndNothingWritten(t *testing.T) {
 	s := newSite(t)
 	documents := []string{
 		configMap("good", ""), service("port", "ports: [{port: 99999}]"), deployment("typo", 1, "image: app, imagePullPolicyy: Always"),
-		service("type", "ports: [{port: eighty}]"),
+		service("type", "type: Inside"),
 	}
 	_, planErr := s.tryPlan(deploy.Options{}, documents...)
 	var applyErr error
@@ -226,7 +226,7 @@ func TestEveryRefusalIsListedAndNothingWritten(t *testing.T) {
 	for _, err := range []error{planErr, applyErr} {
 		s.only(err, deploy.ErrInvalid)
 		problems, _ := errors.AsType[resource.Problems](err)
-		want := map[string][]string{"port": {"app.yaml:6:", "99999"}, "typo": {"app.yaml:11:", "imagePullPolicyy"}, "type": {"app.yaml:16:", "expected numeric"}}
+		want := map[string][]string{"port": {"app.yaml:6:", "99999"}, "typo": {"app.yaml:11:", "imagePullPolicyy"}, "type": {"app.yaml:16:", "Inside"}}
 		if len(problems) != len(want) {
 			t.Fatalf("want %d problems, got:\n%v", len(want), err)
 		}
@@ -245,7 +245,7 @@ func TestAPlanCreatesTheNamespace(t *testing.T) {
 	s.Release.Namespace = s.Cluster.NamespaceName(t)
 	_, err := s.tryPlan(deploy.Options{}, configMap("a", "v: one"))
 	s.only(err, deploy.ErrInvalid, "--create-namespace")
-	p := s.plan(deploy.Options{CreateNamespace: true}, configMap("a", "v: one"))
+	p := s.plan(deploy.Options{Shape: plan.Shape{CreateNamespace: true}}, configMap("a", "v: one"))
 	s.shows(p, "create ConfigMap/a (unchecked)")
 	s.execute(s.reloaded(p))
 	s.holds("a", "v:one")

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -40,7 +39,7 @@ func (s *session) previous(ctx context.Context, records []*release.Record, wante
 		}
 		for _, entry := range record.State.Leftovers {
 			if missing(entry) {
-				add(stub(entry))
+				add(entry.Stub())
 			}
 		}
 	}
@@ -54,27 +53,14 @@ func (s *session) stored(ctx context.Context, record *release.Record) ([]resourc
 	if err != nil {
 		s.events.Warning(fmt.Sprintf("part of revision %d cannot be read, and is passed over: %v", record.Revision, err))
 	}
-	set, err := s.resolve(ctx, resources)
-	if !errors.Is(err, ErrInvalid) {
-		return set.Resources, err
-	}
-	// Helm stores an object that a chart renders twice.
-	var resolved []resource.Resource
-	for _, r := range resources {
-		one, err := s.resolve(ctx, []resource.Resource{r})
-		if err != nil && !errors.Is(err, ErrInvalid) {
-			return nil, err
-		}
-		resolved = append(resolved, one.Resources...)
-	}
-	return lo.UniqBy(resolved, func(r resource.Resource) resource.ID { return r.ID }), nil
+	return s.resolveStored(ctx, resources)
 }
 
-// stub stands for an object of which only an entry is left.
-func stub(entry release.Entry) resource.Resource {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(entry.GroupKind().WithVersion(entry.Version))
-	object.SetNamespace(entry.Namespace)
-	object.SetName(entry.Name)
-	return resource.Resource{ID: entry.ID, Object: object, Policy: resource.Policy{Keep: entry.Keep}}
+func (s *session) resolveStored(ctx context.Context, resources []resource.Resource) ([]resource.Resource, error) {
+	set, err := s.cluster.Resolve(ctx, resources)
+	// Helm stores an object that a chart renders twice, and the first counts.
+	if errors.Is(err, ErrInvalid) {
+		err = nil
+	}
+	return set.Resources, err
 }

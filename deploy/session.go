@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -18,9 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/planrun/planrun/internal/defaults"
-	"github.com/planrun/planrun/internal/redact"
-	"github.com/planrun/planrun/kube/bridge"
-	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -29,19 +26,11 @@ type session struct {
 	*Deployer
 	rel     Release
 	opts    Options
-	id      string
-	started time.Time
-	client  *bridge.ApiClient
-	store   release.Store
+	cluster *kube.Session
 	events  *emitter
-	// scrubber knows the Secrets of the manifests at hand.
-	scrubber atomic.Pointer[redact.Scrubber]
-
-	lock *bridge.LockLock
-	// lockLost ends when the lock is lost, with that as its cause.
-	lockLost context.Context
-	// revisions is the history as it was last seen or written.
-	revisions []release.Summary
+	secrets secrets
+	// undoing is set while a failed deploy is taken back.
+	undoing bool
 
 	mu          sync.Mutex
 	diagnostics []Diagnostic
@@ -59,25 +48,26 @@ func within[T any](ctx context.Context, d *Deployer, verb string, rel Release, o
 	opts.CleanupTimeout = cmp.Or(opts.CleanupTimeout, defaults.CleanupTimeout)
 	opts.LockTimeout = cmp.Or(opts.LockTimeout, defaults.LockTimeout)
 	opts.LockDuration = cmp.Or(opts.LockDuration, defaults.LockDuration)
-	opts.HistoryLimit = cmp.Or(opts.HistoryLimit, defaults.HistoryLimit)
 
 	ctx, span := d.tracer.Start(ctx, "planrun "+verb, trace.WithAttributes(
 		attribute.String("planrun.release", rel.Name), attribute.String("k8s.namespace.name", rel.Namespace)))
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	s := &session{Deployer: d, rel: rel, opts: opts, id: strings.ToLower(rand.Text()[:10]), started: time.Now(), lockLost: context.Background()}
-	s.events = newEmitter(opts.OnEvent, s.clean, abort)
-	s.client = d.cluster.NewClient(s.id, bridge.ApiListener{
-		Warning: s.events.Warning,
-		Retry:   func(err error) { s.events.notice("trying again: " + err.Error()) },
-	})
-	if s.store = d.config.Store; s.store == nil {
-		s.store = bridge.StoreNew(s.client)
+	s := &session{Deployer: d, rel: rel, opts: opts}
+	s.events = newEmitter(opts.OnEvent, s.secrets.Clean, abort)
+	access := kube.SessionOptions{
+		Run: strings.ToLower(rand.Text()[:10]), Namespace: rel.Namespace, Release: rel.Name,
+		Store: d.config.Store, Rules: d.config.Rules, Listener: s.events, Secrets: &s.secrets,
+		Since: time.Now().Add(-opts.LogsSince), SkipLogs: opts.SkipLogs || opts.OnEvent == nil,
 	}
+	if opts.Diagnose {
+		access.Diagnose = s.diagnose
+	}
+	s.cluster = d.connection.Open(access)
 
 	value, err := protect(func() (T, error) { return call(ctx, s) })
-	s.unlock(ctx)
+	s.cluster.Unlock(ctx)
 	if panicked := s.events.close(); panicked != nil && !errors.Is(err, panicked) {
 		err = errors.Join(err, panicked)
 	}
@@ -103,7 +93,7 @@ func check(rel Release, opts Options) error {
 	return nil
 }
 
-// protect makes a panic in an embedder's store an error.
+// protect makes a panic in an embedder's input or rule an error.
 func protect[T any](call func() (T, error)) (value T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -124,19 +114,11 @@ func plain(ctx context.Context, err error) error {
 	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrTimedOut) {
 		return fmt.Errorf("%w: %w", ErrTimedOut, err)
 	}
-	if bare, ok := bridge.ApiUnreachable(err); ok && !errors.Is(err, ErrTimedOut) {
+	if bare, ok := kube.Unreachable(err); ok && !errors.Is(err, ErrTimedOut) {
 		return bare
 	}
 	return err
 }
-
-// hide adds the secret values of resources to those that no text may show.
-func (s *session) hide(resources []resource.Resource) {
-	s.scrubber.Store(s.scrubber.Load().With(redact.NewScrubber(resources)))
-}
-
-// clean makes text fit to show.
-func (s *session) clean(text string) string { return redact.Text(s.scrubber.Load().Scrub(text)) }
 
 // timeout is the cause with which a run's time-out ends its context.
 type timeout time.Duration

@@ -16,27 +16,16 @@ func (d *Deployer) Uninstall(ctx context.Context, rel Release, opts Options) (*R
 	})
 }
 
-func (s *session) uninstallPlanner(ctx context.Context) (*survey, error) {
-	v, err := s.look(ctx, nil)
+func (s *session) uninstallPlanner(ctx context.Context) (*draft, error) {
+	d, err := s.lookBack(ctx)
 	if err != nil {
-		return v, err
+		return d, err
 	}
-	if len(v.history) == 0 {
-		return v, s.notFound()
-	}
-	if err := s.readRecords(ctx, v); err != nil {
-		return v, err
-	}
-	var resources []resource.Resource
-	if newest := v.records[0]; newest.Status != release.Uninstalled {
-		if resources, err = s.stored(ctx, newest); err != nil {
-			return v, err
+	var stored resource.Set
+	if newest := d.Records[0]; newest.Status != release.Uninstalled {
+		if stored.Resources, err = s.stored(ctx, newest); err != nil {
+			return d, err
 		}
 	}
-	in, err := s.input(ctx, v, resources)
-	if err != nil {
-		return v, err
-	}
-	v.plan, err = builder.Uninstall(in)
-	return v, pendingIsLocked(err)
+	return d, s.draft(ctx, d, stored, builder.Uninstall)
 }

@@ -3,18 +3,14 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/executor"
-	"github.com/planrun/planrun/internal/suggest"
-	"github.com/planrun/planrun/kube/bridge"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
-	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -22,16 +18,16 @@ import (
 // applies them. It writes nothing. An object that does not exist yet is waited
 // for, unless it is a hook.
 func (d *Deployer) Wait(ctx context.Context, resources []resource.Resource, opts WaitOptions) (*Result, error) {
-	return d.wait(ctx, opts, nil, func(ctx context.Context, s *session) ([]resource.Resource, error) {
-		if err := readiness.Check(resources); err != nil {
+	return d.wait(ctx, opts, false, func(ctx context.Context, s *session) ([]resource.Resource, error) {
+		if err := cmp.Or(checkLoaded(resources), readiness.Check(resources)); err != nil {
 			return nil, err
 		}
-		set, err := s.resolve(ctx, resources)
+		set, err := s.cluster.Resolve(ctx, resources)
 		if err != nil {
 			return nil, err
 		}
 		hooks := lo.Filter(set.Resources, func(r resource.Resource, _ int) bool { return len(r.Policy.Hooks) > 0 })
-		live, err := bridge.ObserveRead(ctx, s.client, bridge.ApiMetadata(), "", hooks)
+		live, err := s.cluster.Read(ctx, hooks)
 		return lo.Reject(set.Resources, func(r resource.Resource, _ int) bool {
 			return r.Policy.Skip || (len(r.Policy.Hooks) > 0 && live[r.ID] == nil) || (r.Policy.Tracking.Disabled && !opts.Absent)
 		}), err
@@ -41,12 +37,12 @@ func (d *Deployer) Wait(ctx context.Context, resources []resource.Resource, opts
 // WaitFor is [Deployer.Wait] for objects given by kind and name. Their live
 // annotations say how they are tracked.
 func (d *Deployer) WaitFor(ctx context.Context, targets []resource.Selector, opts WaitOptions) (*Result, error) {
-	return d.wait(ctx, opts, liveTracking, func(ctx context.Context, s *session) ([]resource.Resource, error) {
-		resources, err := s.named(ctx, targets)
+	return d.wait(ctx, opts, true, func(ctx context.Context, s *session) ([]resource.Resource, error) {
+		resources, err := s.cluster.Named(ctx, targets)
 		if err != nil || opts.Absent {
 			return resources, err
 		}
-		live, err := bridge.ObserveRead(ctx, s.client, bridge.ApiWhole(), "", resources)
+		live, err := s.cluster.Read(ctx, resources)
 		for i, r := range resources {
 			if object := live[r.ID]; object != nil {
 				resources[i].Object = object
@@ -56,52 +52,8 @@ func (d *Deployer) WaitFor(ctx context.Context, targets []resource.Selector, opt
 	})
 }
 
-func liveTracking(object bridge.ApiObject) resource.Tracking {
-	set, err := resource.FromObjects(object)
-	if err != nil || len(set.Resources) != 1 {
-		return resource.Tracking{}
-	}
-	return set.Resources[0].Policy.Tracking
-}
-
-// named turns selectors into stubs of the objects that they name.
-func (s *session) named(ctx context.Context, targets []resource.Selector) ([]resource.Resource, error) {
-	catalogue, err := s.client.Catalogue(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var resources []resource.Resource
-	var problems resource.Problems
-	for _, target := range targets {
-		kind, served := catalogue.Find(target.Group, target.Kind)
-		switch {
-		case target.Name == "":
-			problems = append(problems, resource.Problem{Message: fmt.Sprintf("%q names no object; write KIND/NAME", target)})
-		case !served:
-			message := fmt.Sprintf("%q: the cluster serves no such kind", target)
-			if near, ok := suggest.Nearest(target.Kind, lo.Map(catalogue.Entries, func(e bridge.ApiEntry, _ int) string { return e.Kind.Kind })); ok {
-				message += "; did you mean " + near + "?"
-			}
-			problems = append(problems, resource.Problem{Message: message})
-		default:
-			id := resource.ID{Group: kind.Group, Kind: kind.Kind, Name: target.Name}
-			if kind.Namespaced {
-				id.Namespace = cmp.Or(target.Namespace, s.rel.Namespace)
-			}
-			s.client.Learn(kind)
-			resources = append(resources, stub(release.Entry{ID: id, Version: kind.Version}))
-		}
-	}
-	if len(problems) > 0 {
-		return nil, problems
-	}
-	return lo.UniqBy(resources, func(r resource.Resource) resource.ID { return r.ID }), nil
-}
-
-func (d *Deployer) wait(
-	ctx context.Context, opts WaitOptions, trackingOf func(bridge.ApiObject) resource.Tracking,
-	find func(context.Context, *session) ([]resource.Resource, error),
-) (*Result, error) {
+// wait waits for what find returns. With live set, the objects' own annotations say how they are tracked.
+func (d *Deployer) wait(ctx context.Context, opts WaitOptions, live bool, find func(context.Context, *session) ([]resource.Resource, error)) (*Result, error) {
 	options := Options{Timeout: opts.Timeout, LogsSince: opts.LogsSince, SkipLogs: opts.SkipLogs, Diagnose: opts.Diagnose, OnEvent: opts.OnEvent}
 	return within(ctx, d, "wait", Release{Namespace: opts.Namespace}, options, func(ctx context.Context, s *session) (*Result, error) {
 		ctx, cancel := s.bounded(ctx, 0)
@@ -110,16 +62,12 @@ func (d *Deployer) wait(
 		if err != nil {
 			return nil, err
 		}
-		seen, err := bridge.ObserveKindsOnly(ctx, s.client, resources)
+		s.secrets.hide(resources)
+		p := waitPlan(resources, opts.Absent)
+		run, err := s.cluster.StartWaits(ctx, p, live)
 		if err != nil {
 			return nil, err
 		}
-		s.hide(resources)
-
-		p := waitPlan(resources, opts.Absent)
-		following := s.followOptions()
-		following.TrackingOf = trackingOf
-		run := bridge.RunnerNew(ctx, p, bridge.RunnerOptions{Follow: following, Seen: seen, Ledger: bridge.RunnerNewLedger(p, bridge.RunnerLedgerOptions{})})
 		defer run.Close()
 		steps, err := s.runPlan(ctx, run, p, stage{role: RoleRun, onFailure: lo.Ternary(opts.ReportAll, executor.SkipDependents, executor.Stop)})
 		if steps == nil {

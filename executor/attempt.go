@@ -33,6 +33,7 @@ type event struct {
 
 type ending struct {
 	outcome  plan.Outcome
+	unneeded bool
 	at       time.Time
 	err      error
 	text     string
@@ -64,8 +65,9 @@ func attempt(ctx context.Context, runner Runner, op *operation.Operation, v int,
 	}()
 
 	err := runner.Run(ctx, *op)
-	if err == nil {
+	if err == nil || errors.Is(err, operation.ErrUnneeded) {
 		last.ending = endingOf(plan.Succeeded, nil)
+		last.unneeded = err != nil
 		return
 	}
 	again, ok := errors.AsType[*operation.Again](err)

@@ -6,9 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/planrun/planrun/internal/dag"
+	"go.uber.org/zap"
+
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/plan/dag"
 )
 
 const nobody = -1
@@ -137,12 +139,16 @@ func (c *coordinator) enqueue(ctx context.Context, v int) {
 
 func (c *coordinator) start(ctx context.Context, v int) {
 	op, step := &c.operations[v], &c.result.Steps[v]
+	if op.Tidy {
+		ctx = context.WithoutCancel(ctx)
+	}
 	if step.Attempts == 0 {
 		if ctx.Err() != nil {
 			c.end(v, ending{outcome: plan.Skipped})
 			return
 		}
 		step.Started = time.Now()
+		c.log("operation started", op, step)
 		if c.opts.OnStart != nil {
 			c.call("OnStart", op, func() { c.opts.OnStart(*op) })
 		}
@@ -172,6 +178,7 @@ func (c *coordinator) handle(ctx context.Context, e event) {
 	case resumed:
 		c.attempts--
 		c.retries[e.vertex] = e.err
+		c.log("operation retried", &c.operations[e.vertex], &c.result.Steps[e.vertex])
 		c.enqueue(ctx, e.vertex)
 	case ended:
 		c.attempts--
@@ -183,6 +190,8 @@ func (c *coordinator) end(v int, e ending) {
 	op, step, self := &c.operations[v], &c.result.Steps[v], &c.vertices[v]
 	step.Operation, step.Outcome, step.Ended = op.ID, e.outcome, e.at
 	step.Err, step.Error, step.Evidence = e.err, e.text, e.evidence
+	step.Unneeded = e.unneeded
+	c.log("operation ended", op, step)
 	delete(c.retries, v)
 	c.incomplete = c.incomplete || e.outcome != plan.Succeeded
 	switch e.outcome {
@@ -205,6 +214,26 @@ func (c *coordinator) end(v int, e ending) {
 			c.released = append(c.released, w)
 		}
 	}
+}
+
+// log leaves an error's text out, since it may quote a Secret.
+func (c *coordinator) log(message string, op *operation.Operation, step *plan.Step) {
+	entry := c.opts.Logger.Check(zap.DebugLevel, message)
+	if entry == nil {
+		return
+	}
+	object := ""
+	if op.Resource.Kind != "" {
+		object = op.Resource.String()
+	}
+	fields := []zap.Field{zap.String("release", op.Target.Release), zap.String("operation", op.ID), zap.String("resource", object), zap.Int("attempts", step.Attempts)}
+	if op.Target.Cluster != "" {
+		fields = append(fields, zap.String("cluster", op.Target.Cluster))
+	}
+	if step.Outcome != "" {
+		fields = append(fields, zap.String("outcome", string(step.Outcome)))
+	}
+	entry.Write(fields...)
 }
 
 func (c *coordinator) fail(what string, err error) {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/planrun/planrun/internal/dag"
+	"go.uber.org/zap"
+
 	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/plan/dag"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -30,6 +32,9 @@ type Options struct {
 	// 0 means 64.
 	Parallelism int
 	OnFailure   FailureMode
+	// Logger gets a debug line for each operation's start, retry and end, with the
+	// fields "release", "operation" and "resource". Nil discards them.
+	Logger *zap.Logger
 	// OnStart is called before an operation's first attempt, and OnEnd once for
 	// every operation, skipped ones too. Both are called on the goroutine that
 	// called [Run], so nothing starts while they work. A panic in either is a
@@ -57,6 +62,9 @@ func Run(ctx context.Context, p *plan.Plan, runner Runner, opts Options) (*plan.
 	if opts.Parallelism <= 0 {
 		opts.Parallelism = defaults.Parallelism
 	}
+	if opts.Logger == nil {
+		opts.Logger = zap.NewNop()
+	}
 	c := &coordinator{
 		operations: p.Operations, graph: g, runner: runner, opts: opts,
 		result:   &plan.Result{Steps: make([]plan.Step, g.Len())},
@@ -82,15 +90,8 @@ func prepare(p *plan.Plan) (*dag.Graph, []int, error) {
 	if p == nil {
 		return nil, nil, p.Validate()
 	}
-	complete := true
-	g, sound := dag.Named(
-		len(p.Operations), func(v int) string {
-			op := &p.Operations[v]
-			complete = complete && op.ID != "" && op.Kind != ""
-			return op.ID
-		},
-		len(p.Edges), func(e int) (string, string) { return p.Edges[e].From, p.Edges[e].To },
-	)
+	complete := !slices.ContainsFunc(p.Operations, func(op operation.Operation) bool { return op.ID == "" || op.Kind == "" })
+	g, sound := p.Graph()
 	order, acyclic := g.Order()
 	if !complete || !sound || !acyclic {
 		return nil, nil, p.Validate()

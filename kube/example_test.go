@@ -12,6 +12,7 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/kube"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -38,7 +39,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	p, err := builder.Deploy(builder.Input{
-		Name: "app", Namespace: namespace, Resources: set.Resources, Snapshot: snapshot, Now: time.Now(), Adopt: true,
+		Name: "app", Namespace: namespace, Resources: set.Resources, Snapshot: snapshot, Now: time.Now(), Shape: plan.Shape{Adopt: true},
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -1,11 +1,12 @@
-// Package kube gives the pure layers what they need from a cluster: a snapshot
-// for the builder, and the release store. The deploy package does this itself,
-// so this one is for those who use the layers alone.
+// Package kube is all that talks to a cluster. [Cluster.Observe] and
+// [Cluster.Store] serve those who use the pure layers alone; a [Session] serves
+// the front doors, which read, lock and run through it.
 package kube
 
 import (
 	"context"
 
+	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
 	"github.com/planrun/planrun/kube/internal/api"
@@ -19,6 +20,10 @@ import (
 type Options struct {
 	// FieldManager is the one that deploys use; the default is "helm".
 	FieldManager string
+	// QPS limits requests a second; 0 leaves throttling to the server.
+	QPS float32
+	// Logger gets a debug line for each request and each step of a lock; nil discards them.
+	Logger *zap.Logger
 }
 
 // Cluster is a connection to one cluster. It is safe for concurrent use. Its calls
@@ -27,7 +32,7 @@ type Cluster struct{ connection *api.Cluster }
 
 // New prepares a connection; it makes no request.
 func New(config *rest.Config, opts Options) (*Cluster, error) {
-	connection, err := api.Connect(config, api.Options{FieldManager: opts.FieldManager})
+	connection, err := api.Connect(config, api.Options(opts))
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +49,7 @@ func (c *Cluster) Store() release.Store {
 // Those that name no namespace are looked for in the release's.
 func (c *Cluster) Observe(ctx context.Context, namespace, name string, resources []resource.Resource) (*resource.Snapshot, error) {
 	client := c.connection.NewClient("", api.Listener{})
-	kinds, err := observe.Kinds(ctx, client, resources)
-	if err != nil {
-		return nil, err
-	}
-	set, err := resource.Resolve(resources, namespace, observe.Scopes(kinds))
+	set, err := resolve(ctx, client, namespace, resources)
 	if err != nil {
 		return nil, err
 	}
@@ -58,3 +59,14 @@ func (c *Cluster) Observe(ctx context.Context, namespace, name string, resources
 	}
 	return seen.Snapshot(set.Resources), nil
 }
+
+func resolve(ctx context.Context, client *api.Client, namespace string, resources []resource.Resource) (resource.Set, error) {
+	kinds, err := observe.Kinds(ctx, client, resources)
+	if err != nil {
+		return resource.Set{}, err
+	}
+	return resource.Resolve(resources, namespace, observe.Scopes(kinds))
+}
+
+// Unreachable returns the bare connection error within err, if there is one.
+func Unreachable(err error) (error, bool) { return api.Unreachable(err) } //nolint:revive // the error is the value looked for

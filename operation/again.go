@@ -1,6 +1,13 @@
 package operation
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrUnneeded is what a runner returns for a conditional operation whose
+// condition does not hold. The operation counts as succeeded.
+var ErrUnneeded = errors.New("the operation was not needed")
 
 // Again is the error by which a runner asks to run an operation once more. The
 // executor frees the operation's slot, calls Wait, and queues the operation again.

@@ -3,33 +3,13 @@ package operation
 
 import (
 	"encoding/json"
+	"path"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
-
-// Kind is what an operation does. An embedder may add kinds of its own.
-type Kind string
-
-// The built-in kinds.
-const (
-	Create         Kind = "create"
-	Update         Kind = "update"
-	Delete         Kind = "delete"
-	TrackReadiness Kind = "track-readiness"
-	TrackPresence  Kind = "track-presence"
-	TrackAbsence   Kind = "track-absence"
-	RecordRelease  Kind = "record-release"
-	Barrier        Kind = "barrier"
-)
-
-// Waits reports whether operations of this kind only wait. They take no slot of
-// the executor's parallelism; every other kind, an embedder's too, takes one.
-func (k Kind) Waits() bool {
-	return k == TrackReadiness || k == TrackPresence || k == TrackAbsence || k == Barrier
-}
 
 // Phase is the part of a run that an operation belongs to. It groups operations
 // for people; only edges order them.
@@ -61,11 +41,28 @@ const (
 	CauseCleanup Cause = "cleanup"
 )
 
+// Target names a release and the cluster that it is on.
+type Target struct {
+	// Cluster is the name that a stack gives the cluster. It is empty for the
+	// one cluster of a plan that has no other.
+	Cluster   string `json:"cluster,omitempty"`
+	Namespace string `json:"namespace"`
+	Release   string `json:"release"`
+}
+
+// String gives "namespace/release", after "cluster/" if the cluster has a name.
+func (t Target) String() string { return path.Join(t.Cluster, t.Namespace, t.Release) }
+
 // Operation is one step of a plan.
 type Operation struct {
 	// ID is unique within a plan, and the same each time the plan is built.
 	ID   string `json:"id"`
 	Kind Kind   `json:"kind"`
+	// Target is the release, and its cluster, for which the operation runs.
+	Target Target `json:"target,omitzero"`
+	// If makes the operation conditional: it does nothing unless the condition
+	// holds when its turn comes.
+	If Condition `json:"if,omitempty"`
 	// Resource is the object acted on; it is zero for barriers and records.
 	Resource resource.ID `json:"resource"`
 	Phase    Phase       `json:"phase,omitempty"`
@@ -84,7 +81,7 @@ type Operation struct {
 	UID             types.UID `json:"uid,omitempty"`
 	ResourceVersion string    `json:"resourceVersion,omitempty"`
 
-	// Adopt lets an update take the object from another owner.
+	// Adopt lets a write, or the delete of a recreation, take the object from another owner.
 	Adopt bool `json:"adopt,omitempty"`
 	// External marks a wait for an object outside the release. Resource holds its
 	// kind as the annotation spelt it.
@@ -92,16 +89,34 @@ type Operation struct {
 	// Background makes a track-readiness end at once, and the object be shown for
 	// as long as the run lasts.
 	Background bool `json:"background,omitempty"`
-	// Settle makes a track-readiness wait until a hook that an earlier run left is
-	// no longer running, whatever its outcome.
+	// Settle makes a track-readiness wait until a Job or Pod that an earlier run
+	// left is no longer running, whatever its outcome.
 	Settle bool `json:"settle,omitempty"`
 	// Cause is set on a delete and on its track-absence.
 	Cause Cause `json:"cause,omitempty"`
-	// Status is what a record-release sets the plan's revision to.
+	// Status is what a record-release or a mark-record sets its revision to.
 	Status release.Status `json:"status,omitempty"`
+	// Revision is the earlier revision that a mark-record or a delete-record is about.
+	Revision int `json:"revision,omitempty"`
+	// Tidy marks housekeeping after the outcome is recorded. Once its dependencies
+	// have succeeded it runs even if the run has been stopped, and its error is a warning.
+	Tidy bool `json:"tidy,omitempty"`
 	// Params is free for an embedder's own kinds.
 	Params json.RawMessage `json:"params,omitempty"`
 }
+
+// Writes reports whether the operation sends its manifest to the cluster.
+func (o Operation) Writes() bool { return (o.Kind == Create || o.Kind == Update) && o.Manifest != nil }
+
+// Begins reports whether the operation records that a run has begun. Any other
+// record-release records how it ended.
+func (o Operation) Begins() bool {
+	return o.Kind == RecordRelease && (o.Status.Pending() || o.Status == release.Uninstalling)
+}
+
+// CreatesHome reports whether the operation creates the Namespace that holds the
+// release's records and lock. It is the one write that comes before the lock.
+func (o Operation) CreatesHome() bool { return o.Kind == Create && o.Phase == PhaseBegin }
 
 // String gives the form used in messages: "create Deployment shop/api".
 func (o Operation) String() string {

@@ -28,7 +28,7 @@ func (p *Plan) CriticalPath(r *Result) []Step {
 		}
 		return vertex, last
 	}
-	g, _ := p.graph()
+	g, _ := p.Graph()
 	order, _ := g.Order()
 	var path []Step
 	for v, step := latest(order); step != nil; v, step = latest(g.Predecessors(v)) {
@@ -50,7 +50,7 @@ func (p *Plan) Simulate(failed ...string) *Result {
 	for v := range steps {
 		steps[v] = Step{Operation: p.Operations[v].ID, Outcome: Skipped}
 	}
-	g, _ := p.graph()
+	g, _ := p.Graph()
 	order, _ := g.Order()
 	for _, v := range order {
 		step := &steps[v]

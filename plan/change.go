@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/planrun/planrun/resource"
+import (
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/resource"
+)
 
 // Effect is what a plan does to one object.
 type Effect string
@@ -20,9 +23,11 @@ const (
 
 // Change is what a plan does to one object. It holds no secret value.
 type Change struct {
-	Resource resource.ID     `json:"resource"`
-	Effect   Effect          `json:"effect"`
-	Source   resource.Source `json:"source,omitzero"`
+	// Target is set in a plan for many releases.
+	Target   operation.Target `json:"target,omitzero"`
+	Resource resource.ID      `json:"resource"`
+	Effect   Effect           `json:"effect"`
+	Source   resource.Source  `json:"source,omitzero"`
 	// Reason says why, where the effect alone does not: why an object is kept,
 	// whom it is adopted from, at which events a hook runs.
 	Reason string `json:"reason,omitempty"`

@@ -17,7 +17,7 @@ import (
 const (
 	fileFormat = "planrun-plan"
 	// fileVersion rises whenever an older planrun would run the plan differently.
-	fileVersion = 1
+	fileVersion = 2
 	maxFileSize = 256 << 20
 )
 
@@ -52,14 +52,15 @@ func (p *Plan) save(w io.Writer, limit int) error {
 func Load(r io.Reader) (*Plan, error) { return load(r, maxFileSize) }
 
 func load(r io.Reader, limit int) (*Plan, error) {
-	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	// Editors and Windows shells add a byte order mark, with UTF-16 at times.
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
 	if err != nil {
 		return nil, fmt.Errorf("%w: read the saved plan: %w", resource.ErrInvalid, err)
 	}
 	if len(data) > limit {
 		return nil, refusal("the file is larger than the %d MiB that a saved plan may have", limit>>20)
 	}
-	body, err := unwrap(data)
+	body, version, err := unwrap(data)
 	if err != nil {
 		return nil, err
 	}
@@ -74,19 +75,16 @@ func load(r io.Reader, limit int) (*Plan, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
+	if version == 1 {
+		p.migrateV1(saved.shapeV1)
+	}
 	return p, nil
 }
 
-// unwrap checks the envelope and returns the plan inside it.
-func unwrap(data []byte) ([]byte, error) {
-	// Editors and Windows shells add a byte order mark, with UTF-16 at times.
-	if len(data) > 0 && data[0] != '{' {
-		if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-			data = text
-		}
-	}
+// unwrap checks the envelope, and returns the plan inside it and its format.
+func unwrap(data []byte) (body []byte, version int, err error) {
 	if data = bytes.TrimSpace(data); len(data) == 0 {
-		return nil, refusal("not a saved plan: the file is empty")
+		return nil, 0, refusal("not a saved plan: the file is empty")
 	}
 	var envelope struct {
 		Format  string          `json:"format"`
@@ -94,21 +92,21 @@ func unwrap(data []byte) ([]byte, error) {
 		SHA256  string          `json:"sha256"`
 		Plan    json.RawMessage `json:"plan"`
 	}
-	err := json.Unmarshal(data, &envelope)
+	err = json.Unmarshal(data, &envelope)
 	switch {
 	case envelope.Format == fileFormat && envelope.Version > fileVersion:
-		return nil, refusal("the saved plan has format version %d and this planrun reads version %d; upgrade planrun, or make the plan again",
+		return nil, 0, refusal("the saved plan has format version %d and this planrun reads version %d; upgrade planrun, or make the plan again",
 			envelope.Version, fileVersion)
 	case err != nil && envelope.Format == "" && bytes.Contains(data[:min(len(data), 64)], []byte(fileFormat)):
-		return nil, damaged("it is cut short or not valid JSON")
+		return nil, 0, damaged("it is cut short or not valid JSON")
 	case envelope.Format != fileFormat:
-		return nil, refusal(`not a saved plan: "planrun plan --out FILE" writes one`)
+		return nil, 0, refusal(`not a saved plan: "planrun plan --out FILE" writes one`)
 	case err != nil || envelope.Version < 1:
-		return nil, damaged("its header is malformed")
+		return nil, 0, damaged("its header is malformed")
 	case envelope.SHA256 != checksum(envelope.Plan):
-		return nil, damaged("its checksum does not match, so it was changed after it was saved")
+		return nil, 0, damaged("its checksum does not match, so it was changed after it was saved")
 	}
-	return envelope.Plan, nil
+	return envelope.Plan, envelope.Version, nil
 }
 
 func checksum(body []byte) string {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -26,7 +27,7 @@ import (
 	"github.com/planrun/planrun/test/valuegen"
 )
 
-const fixture = "../testdata/formats/plan-v1.json"
+const fixture = "../testdata/formats/plan-v2.json"
 
 // examplePlan is what the fixture holds.
 func examplePlan(t rapid.TB) *plan.Plan {
@@ -47,7 +48,9 @@ func examplePlan(t rapid.TB) *plan.Plan {
 		t.Fatal(err)
 	}
 	return &plan.Plan{
-		Action: resource.Upgrade, Release: key, NewRevision: true, Record: record, KeepHistory: true, CreateNamespace: true,
+		Action: resource.Upgrade, Release: key, NewRevision: true, Record: record, Cluster: "prod",
+		History: release.History{{Key: release.Key{Namespace: "shop", Name: "shop", Revision: 1}, Status: release.Deployed}},
+		Parts:   []*plan.Plan{{Action: resource.Install, Release: key}},
 		Operations: []operation.Operation{
 			{ID: "begin", Kind: operation.RecordRelease, Phase: operation.PhaseBegin, Status: release.PendingUpgrade},
 			{ID: "write", Kind: operation.Update, Resource: id, Manifest: &secret, UID: "u", ResourceVersion: "7"},
@@ -58,7 +61,7 @@ func examplePlan(t rapid.TB) *plan.Plan {
 		Changes:      []plan.Change{{Resource: id, Effect: plan.Updated, Diff: []plan.FieldDiff{{Path: "data.password", After: "(hidden)", Hidden: true}}}},
 		Warnings:     []string{"a warning"},
 		FailureHooks: []resource.Resource{secret},
-		AllowDelete:  []resource.Selector{{Kind: "pvc"}},
+		Shape:        plan.Shape{KeepHistory: true, CreateNamespace: true, AllowDelete: []resource.Selector{{Kind: "pvc"}}, SkipWait: []resource.Selector{{Kind: "job"}}},
 		Basis:        &plan.Basis{Cluster: "c", History: "h", Objects: []plan.ObjectBasis{{Resource: id, Version: "v1", Fingerprint: "f"}}},
 	}
 }
@@ -82,7 +85,7 @@ func checkLoads(t rapid.TB, file string, want *plan.Plan) {
 	}
 }
 
-func TestOpensVersion1(t *testing.T) {
+func TestOpensVersion2(t *testing.T) {
 	file, err := os.ReadFile(fixture)
 	if err != nil {
 		t.Fatal(err)
@@ -162,8 +165,8 @@ func TestRefusals(t *testing.T) {
 		{good[:len(good)/2], "cut short"},
 		{good + good, "not valid JSON"},
 		{strings.Replace(good, "hunter2", "hunter3", 1), "checksum does not match"},
-		{strings.Replace(good, `"version":1`, `"version":2`, 1), "version 2 and this planrun reads version 1"},
-		{strings.Replace(good, `"version":1`, `"version":"1"`, 1), "header is malformed"},
+		{strings.Replace(good, `"version":2`, `"version":3`, 1), "version 3 and this planrun reads version 2"},
+		{strings.Replace(good, `"version":2`, `"version":"2"`, 1), "header is malformed"},
 		{sealed(`{"operations":"hunter2"}`), "form of a plan"},
 		{sealed(`{"operations":[{"id":"a","kind":"create","manifest":1}]}`), "does not hold"},
 		{sealed(`{"resources":[{"object":-1}]}`), "does not hold"},
@@ -204,4 +207,28 @@ func FuzzLoad(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestOpensVersion1(t *testing.T) {
+	file, err := os.Open("../testdata/formats/plan-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = file.Close() }()
+	got, err := plan.Load(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := examplePlan(t)
+	want.Shape.SkipWait, want.Cluster, want.History, want.Parts = nil, "", nil, nil
+	added := slices.DeleteFunc(slices.Clone(got.Operations), func(op operation.Operation) bool { return op.If == "" })
+	if len(added) != 2 || !added[0].CreatesHome() || added[1].Kind != operation.TakeOver || got.Validate() != nil {
+		t.Errorf("the steps that format 1 left to the runner are %+v", added)
+	}
+	got.Operations = slices.DeleteFunc(got.Operations, func(op operation.Operation) bool { return op.If != "" })
+	if diff := cmp.Diff(want, got, cmp.Exporter(func(reflect.Type) bool { return true }), cmpopts.EquateEmpty(),
+		cmpopts.IgnoreFields(plan.Plan{}, "Edges"), cmpopts.IgnoreFields(operation.Operation{}, "Target"),
+		cmpopts.SortSlices(func(a, b operation.Operation) bool { return a.ID < b.ID })); diff != "" {
+		t.Fatal(diff)
+	}
 }

@@ -5,16 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planrun/planrun/internal/dag"
 	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan/dag"
 	"github.com/planrun/planrun/resource"
 )
 
 // maxCycleLines keeps the message about a very long cycle readable.
 const maxCycleLines = 100
 
-// graph has a vertex for each operation, in their order. See [dag.Named].
-func (p *Plan) graph() (g *dag.Graph, sound bool) {
+// Graph has a vertex for each operation, in their order. It reports false if an
+// id repeats or an edge names no operation: see [dag.Named].
+func (p *Plan) Graph() (g *dag.Graph, sound bool) {
 	return dag.Named(
 		len(p.Operations), func(v int) string { return p.Operations[v].ID },
 		len(p.Edges), func(e int) (string, string) { return p.Edges[e].From, p.Edges[e].To },
@@ -37,7 +38,7 @@ func (p *Plan) Validate() error {
 			problems = append(problems, resource.Problem{Object: op.Resource, Message: fmt.Sprintf("operation %q has no kind", op.ID)})
 		}
 	}
-	if g, sound := p.graph(); !sound {
+	if g, sound := p.Graph(); !sound {
 		problems = append(problems, p.namingProblems()...)
 	} else if cycle := g.Cycle(); cycle != nil {
 		problems = append(problems, p.cycleProblem(cycle))
@@ -97,9 +98,4 @@ func (p *Plan) cycleProblem(cycle []int) resource.Problem {
 	}
 	problem.Message = text.String()
 	return problem
-}
-
-// HasChanges reports whether running the plan would write anything.
-func (p *Plan) HasChanges() bool {
-	return p.CreateNamespace || slices.ContainsFunc(p.Operations, func(op operation.Operation) bool { return !op.Kind.Waits() })
 }

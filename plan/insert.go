@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/planrun/planrun/operation"
-	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -25,6 +24,9 @@ func (p *Plan) Find(selector resource.Selector) []operation.Operation {
 // them, op also runs between the release's two records, so that its failure is
 // the revision's. An error is that of [Plan.Validate], and leaves the plan as it was.
 func (p *Plan) Insert(op operation.Operation, after, before []operation.Operation) error {
+	if op.Target == (operation.Target{}) {
+		op.Target = p.Target()
+	}
 	extended := *p
 	extended.Operations, extended.Edges = append(slices.Clip(p.Operations), op), slices.Clip(p.Edges)
 	joined := map[[2]string]bool{}
@@ -47,18 +49,55 @@ func (p *Plan) Insert(op operation.Operation, after, before []operation.Operatio
 
 	for _, record := range p.Operations {
 		switch {
-		case record.Kind != operation.RecordRelease:
+		case record.Target != op.Target:
 			continue
-		case record.Status.Pending() || record.Status == release.Uninstalling:
+		case record.Begins():
 			join(record.ID, op.ID, Structural, "the intent is recorded before anything changes")
-		default:
+		case record.Kind == operation.RecordRelease, record.Phase == operation.PhaseEnd && (record.Kind == operation.Verify || record.Kind == operation.Barrier):
 			join(op.ID, record.ID, Structural, "the outcome is recorded last")
+		default:
+			continue
 		}
 		// The edge gives way if the caller has put op on the record's other side.
-		if g, _ := extended.graph(); g.Cycle() != nil {
+		if g, _ := extended.Graph(); g.Cycle() != nil {
 			extended.Edges = extended.Edges[:len(extended.Edges)-1]
 		}
 	}
 	*p = extended
 	return nil
+}
+
+// add appends an operation that follows the one with the id after, if that is given.
+func (p *Plan) add(op operation.Operation, after, reason string) {
+	op.Target = p.Target()
+	p.Operations = append(p.Operations, op)
+	if after != "" {
+		p.Edges = append(p.Edges, Edge{From: after, To: op.ID, Reason: reason, Origin: Structural})
+	}
+}
+
+// addBefore puts op between the operation with that id and all that it waits for.
+func (p *Plan) addBefore(id string, op operation.Operation, reason string) {
+	for i := range p.Edges {
+		if p.Edges[i].To == id {
+			p.Edges[i].To = op.ID
+		}
+	}
+	p.add(op, "", "")
+	p.Edges = append(p.Edges, Edge{From: op.ID, To: id, Reason: reason, Origin: Structural})
+}
+
+// sort lists the operations so that every edge leads forwards, and the edges by their starts.
+func (p *Plan) sort() {
+	g, _ := p.Graph()
+	order, acyclic := g.Order()
+	if !acyclic {
+		return
+	}
+	place, sorted := make(map[string]int, len(order)), make([]operation.Operation, len(order))
+	for i, v := range order {
+		place[p.Operations[v].ID], sorted[i] = i, p.Operations[v]
+	}
+	p.Operations = sorted
+	slices.SortStableFunc(p.Edges, func(a, b Edge) int { return place[a.From] - place[b.From] })
 }

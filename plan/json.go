@@ -14,10 +14,18 @@ type shownPlan struct {
 	NewRevision     bool             `json:"newRevision"`
 	HasChanges      bool             `json:"hasChanges"`
 	CreateNamespace bool             `json:"createNamespace,omitempty"`
+	Parts           []shownPart      `json:"parts,omitempty"`
 	Operations      []shownOperation `json:"operations"`
 	Edges           []Edge           `json:"edges"`
 	Changes         []Change         `json:"changes"`
 	Warnings        []string         `json:"warnings"`
+}
+
+type shownPart struct {
+	Cluster     string          `json:"cluster,omitempty"`
+	Action      resource.Action `json:"action"`
+	Release     release.Key     `json:"release"`
+	NewRevision bool            `json:"newRevision"`
 }
 
 type shownOperation struct {
@@ -33,9 +41,12 @@ type shownOperation struct {
 func (p Plan) MarshalJSON() ([]byte, error) {
 	shown := shownPlan{
 		Action: p.Action, Release: p.Release, NewRevision: p.NewRevision,
-		HasChanges: p.HasChanges(), CreateNamespace: p.CreateNamespace,
+		HasChanges: p.HasChanges(), CreateNamespace: p.CreatesNamespace(),
 		Operations: make([]shownOperation, len(p.Operations)),
 		Edges:      notNil(p.Edges), Changes: notNil(p.Changes), Warnings: notNil(p.Warnings),
+	}
+	for _, part := range p.Parts {
+		shown.Parts = append(shown.Parts, shownPart{part.Cluster, part.Action, part.Release, part.NewRevision})
 	}
 	for i := range p.Operations {
 		op := &p.Operations[i]

@@ -3,6 +3,10 @@
 package plan
 
 import (
+	"slices"
+
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -12,6 +16,8 @@ import (
 // it, call [Plan.Insert], or append to Operations and Edges.
 type Plan struct {
 	Action resource.Action
+	// Cluster is the name that a stack gives the release's cluster.
+	Cluster string
 	// Release names the release and the revision that the plan makes or, when
 	// NewRevision is false, works on.
 	Release release.Key
@@ -29,14 +35,42 @@ type Plan struct {
 
 	// FailureHooks are the hooks that the failure plan runs.
 	FailureHooks []resource.Resource
-	// AllowDelete is the consent with which the plan was built.
-	AllowDelete []resource.Selector
-	// KeepHistory makes an uninstall leave the records.
-	KeepHistory bool
-	// CreateNamespace is set when the release's Namespace is created before all else.
-	CreateNamespace bool
+	// Shape holds the options with which the plan was built.
+	Shape Shape
+	// History is the release's revisions before the run.
+	History release.History
 	// Basis is what the plan assumes; it is nil for a plan built offline.
 	Basis *Basis
+
+	// Parts is set on a plan for many releases, which has only operations, edges,
+	// changes and warnings of its own. Each part has the other fields for one
+	// release. See [Join] and [Plan.Split].
+	Parts []*Plan
+}
+
+// Shape is the options that decide what a plan holds. The plan carries them
+// whole, into its saved form and into the rollback that follows its failure.
+// The zero value works.
+type Shape struct {
+	// CreateNamespace creates the release's namespace if it is missing.
+	CreateNamespace bool `json:"createNamespace,omitempty"`
+	// Adopt takes over existing objects, and a release that Helm made from a chart.
+	Adopt bool `json:"adopt,omitempty"`
+	// TakeOverPending goes on although Helm left the newest revision pending.
+	TakeOverPending bool `json:"takeOverPending,omitempty"`
+	// AllowEmpty accepts an input that lacks what the release has, and prunes that.
+	AllowEmpty bool `json:"allowEmpty,omitempty"`
+	// AllowDelete is consent to delete what the guard spares for its data or its
+	// use: Namespaces, CRDs, claims, volumes, Jobs under way and the like.
+	AllowDelete []resource.Selector `json:"allowDelete,omitempty"`
+	// SkipWait names resources whose readiness is not waited for.
+	SkipWait []resource.Selector `json:"skipWait,omitempty"`
+	// RerunHooks makes a new revision and runs its hooks even if nothing changed.
+	RerunHooks bool `json:"rerunHooks,omitempty"`
+	// KeepHistory makes an uninstall leave the records.
+	KeepHistory bool `json:"keepHistory,omitempty"`
+	// HistoryLimit is how many revisions are kept: 0 means 10, and a negative value all.
+	HistoryLimit int `json:"historyLimit,omitempty"`
 }
 
 // Edge makes From end before To starts.
@@ -75,4 +109,27 @@ type ObjectBasis struct {
 	Resource    resource.ID `json:"resource"`
 	Version     string      `json:"version"`
 	Fingerprint string      `json:"fingerprint,omitempty"`
+}
+
+// Target names the plan's release and cluster. It is zero for a plan with Parts.
+func (p *Plan) Target() operation.Target {
+	return operation.Target{Cluster: p.Cluster, Namespace: p.Release.Namespace, Release: p.Release.Name}
+}
+
+// HasChanges reports whether running the plan would write anything.
+func (p *Plan) HasChanges() bool {
+	return slices.ContainsFunc(p.Operations, func(op operation.Operation) bool { return !op.Kind.Waits() })
+}
+
+// CreatesNamespace reports whether the plan begins by creating its release's Namespace.
+func (p *Plan) CreatesNamespace() bool {
+	return slices.ContainsFunc(p.Operations, operation.Operation.CreatesHome)
+}
+
+// Manifests lists, once each, the objects that the plan's operations and failure hooks are about.
+func (p *Plan) Manifests() []resource.Resource {
+	all := lo.FilterMap(p.Operations, func(op operation.Operation, _ int) (resource.Resource, bool) {
+		return lo.FromPtr(op.Manifest), op.Manifest != nil
+	})
+	return lo.UniqBy(append(all, p.FailureHooks...), func(r resource.Resource) resource.ID { return r.ID })
 }

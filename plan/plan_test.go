@@ -43,7 +43,7 @@ func TestValidate(t *testing.T) {
 }
 
 func TestHasChanges(t *testing.T) {
-	if planshape.Parse("w1>x>w2").HasChanges() || !planshape.Parse("w>a").HasChanges() || !(&plan.Plan{CreateNamespace: true}).HasChanges() {
+	if planshape.Parse("w1>x>w2").HasChanges() || !planshape.Parse("w>a").HasChanges() {
 		t.Error("only waits and barriers write nothing")
 	}
 }

@@ -33,6 +33,8 @@ type Step struct {
 	Started  time.Time `json:"started,omitzero"`
 	Ended    time.Time `json:"ended,omitzero"`
 	Attempts int       `json:"attempts,omitempty"`
+	// Unneeded marks a conditional operation that succeeded without doing anything.
+	Unneeded bool `json:"unneeded,omitempty"`
 	// BlockedBy is the failed or cancelled operation that a skipped one depends
 	// on, directly or not; a failed one is preferred.
 	BlockedBy string `json:"blockedBy,omitempty"`

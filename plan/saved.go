@@ -15,23 +15,25 @@ import (
 // savedPlan is the body of a plan file. Operations share resources, and
 // resources objects; both are referred to by their place in a list, from 1.
 type savedPlan struct {
-	Action          resource.Action     `json:"action,omitempty"`
-	Release         release.Key         `json:"release"`
-	NewRevision     bool                `json:"newRevision,omitempty"`
-	KeepHistory     bool                `json:"keepHistory,omitempty"`
-	CreateNamespace bool                `json:"createNamespace,omitempty"`
-	AllowDelete     []resource.Selector `json:"allowDelete,omitempty"`
-	Operations      []savedOperation    `json:"operations,omitempty"`
-	Edges           []Edge              `json:"edges,omitempty"`
-	Changes         []Change            `json:"changes,omitempty"`
-	Warnings        []string            `json:"warnings,omitempty"`
-	FailureHooks    []int               `json:"failureHooks,omitempty"`
-	Resources       []savedResource     `json:"resources,omitempty"`
-	Objects         savedObjects        `json:"objects,omitempty"`
-	Record          savedRecord         `json:"record,omitzero"`
-	RecordToken     string              `json:"recordToken,omitempty"`
-	RecordLabels    map[string]string   `json:"recordLabels,omitempty"`
-	Basis           *Basis              `json:"basis,omitempty"`
+	Action       resource.Action   `json:"action,omitempty"`
+	Cluster      string            `json:"cluster,omitempty"`
+	Release      release.Key       `json:"release"`
+	NewRevision  bool              `json:"newRevision,omitempty"`
+	Shape        Shape             `json:"shape,omitzero"`
+	History      release.History   `json:"history,omitempty"`
+	Parts        []*savedPlan      `json:"parts,omitempty"`
+	Operations   []savedOperation  `json:"operations,omitempty"`
+	Edges        []Edge            `json:"edges,omitempty"`
+	Changes      []Change          `json:"changes,omitempty"`
+	Warnings     []string          `json:"warnings,omitempty"`
+	FailureHooks []int             `json:"failureHooks,omitempty"`
+	Resources    []savedResource   `json:"resources,omitempty"`
+	Objects      savedObjects      `json:"objects,omitempty"`
+	Record       savedRecord       `json:"record,omitzero"`
+	RecordToken  string            `json:"recordToken,omitempty"`
+	RecordLabels map[string]string `json:"recordLabels,omitempty"`
+	Basis        *Basis            `json:"basis,omitempty"`
+	shapeV1
 }
 
 type savedOperation struct {
@@ -70,9 +72,11 @@ func (s *savedRecord) UnmarshalJSON(data []byte) error {
 
 func flatten(p *Plan) *savedPlan {
 	s := &savedPlan{
-		Action: p.Action, Release: p.Release, NewRevision: p.NewRevision, KeepHistory: p.KeepHistory,
-		CreateNamespace: p.CreateNamespace, AllowDelete: p.AllowDelete, Edges: p.Edges, Changes: p.Changes,
-		Warnings: p.Warnings, Basis: p.Basis, Operations: make([]savedOperation, len(p.Operations)),
+		Action: p.Action, Cluster: p.Cluster, Release: p.Release, NewRevision: p.NewRevision, Shape: p.Shape, History: p.History,
+		Edges: p.Edges, Changes: p.Changes, Warnings: p.Warnings, Basis: p.Basis, Operations: make([]savedOperation, len(p.Operations)),
+	}
+	for _, part := range p.Parts {
+		s.Parts = append(s.Parts, flatten(part))
 	}
 	if p.Record != nil {
 		s.Record.record, s.RecordToken, s.RecordLabels = p.Record, p.Record.Token, p.Record.Labels
@@ -106,9 +110,18 @@ func (s *savedPlan) restore() (*Plan, error) {
 		return nil, damaged(err.Error())
 	}
 	p := &Plan{
-		Action: s.Action, Release: s.Release, NewRevision: s.NewRevision, KeepHistory: s.KeepHistory,
-		CreateNamespace: s.CreateNamespace, AllowDelete: s.AllowDelete, Edges: s.Edges, Changes: s.Changes,
-		Warnings: s.Warnings, Basis: s.Basis, Record: s.Record.record,
+		Action: s.Action, Cluster: s.Cluster, Release: s.Release, NewRevision: s.NewRevision, Shape: s.Shape, History: s.History,
+		Edges: s.Edges, Changes: s.Changes, Warnings: s.Warnings, Basis: s.Basis, Record: s.Record.record,
+	}
+	for _, saved := range s.Parts {
+		if saved == nil {
+			return nil, damaged("one of its parts is empty")
+		}
+		part, err := saved.restore()
+		if err != nil {
+			return nil, err
+		}
+		p.Parts = append(p.Parts, part)
 	}
 	if p.Record != nil {
 		p.Record.Token, p.Record.Labels = s.RecordToken, s.RecordLabels

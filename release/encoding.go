@@ -18,13 +18,9 @@ const (
 // Encode gives the value that Helm keeps under a Secret's "release" key: JSON,
 // gzipped, in base64. It refuses a record that [Decode] would find too large.
 func Encode(r *Record) ([]byte, error) {
-	text, err := r.MarshalJSON()
+	text, err := r.bounded()
 	if err != nil {
-		return nil, fmt.Errorf("encode the release record: %w", err)
-	}
-	if len(text) > maxSize {
-		return nil, fmt.Errorf("the release record has %d MiB and the limit is %d MiB; divide the release",
-			len(text)>>20, maxSize>>20)
+		return nil, err
 	}
 	packed, err := compress(text, gzip.BestSpeed)
 	// Speed comes first, unless Helm's slower level may make the record fit one
@@ -37,6 +33,31 @@ func Encode(r *Record) ([]byte, error) {
 		return nil, fmt.Errorf("compress the release record: %w", err)
 	}
 	return base64.StdEncoding.AppendEncode(nil, packed), nil
+}
+
+// CheckSize returns the error that [Encode] gives for a record over the limit.
+func (r *Record) CheckSize() error {
+	size := len(r.Manifest) + len(r.rest) + len(r.Chart.rest)
+	for _, hook := range r.Hooks {
+		size += len(hook.Manifest)
+	}
+	// JSON needs at most six bytes for one, so a small record is not encoded to find out.
+	if size < maxSize/8 {
+		return nil
+	}
+	_, err := r.bounded()
+	return err
+}
+
+func (r *Record) bounded() ([]byte, error) {
+	text, err := r.MarshalJSON()
+	if err != nil {
+		return nil, fmt.Errorf("encode the release record: %w", err)
+	}
+	if len(text) > maxSize {
+		return nil, fmt.Errorf("the release record has %d MiB and the limit is %d MiB; divide the release", len(text)>>20, maxSize>>20)
+	}
+	return text, nil
 }
 
 func compress(text []byte, level int) ([]byte, error) {

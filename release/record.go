@@ -5,8 +5,10 @@ package release
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/resource"
@@ -92,6 +94,7 @@ func (r *Record) Clone() *Record {
 	if r.State != nil {
 		s := *r.State
 		s.HookRuns, s.Objects, s.Leftovers = slices.Clone(s.HookRuns), slices.Clone(s.Objects), slices.Clone(s.Leftovers)
+		s.Applies = maps.Clone(s.Applies)
 		c.State = &s
 	}
 	return &c
@@ -134,12 +137,18 @@ const (
 type State struct {
 	// Digest covers all of the revision's manifests, hooks included.
 	Digest string `json:"digest"`
+	// Applies holds, for an install and an upgrade, a digest of those manifests
+	// alone that such a run applies. Test and delete hooks are not among them.
+	Applies map[resource.Action]string `json:"applies,omitempty"`
 	// Run names the attempt whose hooks HookRuns describes. A revision that takes
 	// up an interrupted one inherits both.
 	Run      string    `json:"run"`
 	HookRuns []HookRun `json:"hookRuns,omitempty"`
 	// Interrupted marks a failed revision that a signal or the time-out cut short.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Unseen marks a revision that was made while part of the release's history
+	// was missing or out of sight. It is cleared once the revision is deployed.
+	Unseen bool `json:"unseen,omitempty"`
 	// Objects lists the revision's resources and hooks.
 	Objects []Entry `json:"objects"`
 	// Leftovers lists objects of earlier revisions that are not in the manifests
@@ -147,6 +156,11 @@ type State struct {
 	Leftovers []Entry `json:"leftovers,omitempty"`
 
 	rest unmodelled
+}
+
+// Of reports whether the state is that of a run of this action; nil is of none.
+func (s *State) Of(action resource.Action) bool {
+	return s != nil && strings.HasPrefix(s.Run, string(action)+"-")
 }
 
 // Entry is what is remembered of one object.
@@ -160,9 +174,21 @@ type Entry struct {
 	Fields string    `json:"fields,omitempty"`
 	// Keep is a leftover's stored keep policy.
 	Keep resource.Keep `json:"keep,omitzero"`
-	// Held marks a leftover that waits for consent to be deleted. Only these
-	// stay listed once the revision is deployed.
+	// Held marks a leftover that a later run may delete, with consent or once
+	// nothing needs it. Only these stay listed once the revision is deployed.
 	Held bool `json:"held,omitempty"`
+	// Found marks an object that was there before the release first wrote it. It
+	// is the release's to delete only once a revision that has it is deployed.
+	Found bool `json:"found,omitempty"`
+}
+
+// Stub stands for an object of which only the entry is left.
+func (e Entry) Stub() resource.Resource {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(e.GroupKind().WithVersion(e.Version))
+	object.SetNamespace(e.Namespace)
+	object.SetName(e.Name)
+	return resource.Resource{ID: e.ID, Object: object, Policy: resource.Policy{Keep: e.Keep}}
 }
 
 // HookRun is one run of a hook for one event.

@@ -21,9 +21,11 @@ func (s *State) write() (encoded, error) {
 	return writeObject(s.rest,
 		member{key: "format", value: stateFormat},
 		member{key: "digest", value: s.Digest},
+		member{"applies", s.Applies, len(s.Applies) == 0},
 		member{key: "run", value: s.Run},
 		member{"hookRuns", s.HookRuns, len(s.HookRuns) == 0},
 		member{"interrupted", s.Interrupted, !s.Interrupted},
+		member{"unseen", s.Unseen, !s.Unseen},
 		member{"objects", tabulate(s.Objects), len(s.Objects) == 0},
 		member{"leftovers", tabulate(s.Leftovers), len(s.Leftovers) == 0},
 	)
@@ -37,9 +39,11 @@ func readState(data []byte) (*State, error) {
 	s.rest, err = readObject(data,
 		member{key: "format", value: &format},
 		member{key: "digest", value: &s.Digest},
+		member{key: "applies", value: &s.Applies},
 		member{key: "run", value: &s.Run},
 		member{key: "hookRuns", value: &s.HookRuns},
 		member{key: "interrupted", value: &s.Interrupted},
+		member{key: "unseen", value: &s.Unseen},
 		member{key: "objects", value: &objects},
 		member{key: "leftovers", value: &leftovers},
 	)
@@ -86,6 +90,7 @@ type class struct {
 	Namespace string        `json:"namespace,omitempty"`
 	Keep      resource.Keep `json:"keep,omitzero"`
 	Held      bool          `json:"held,omitempty"`
+	Found     bool          `json:"found,omitempty"`
 }
 
 func tabulate(entries []Entry) table {
@@ -96,7 +101,7 @@ func tabulate(entries []Entry) table {
 	}
 	numbers := map[class]int{}
 	for i, e := range entries {
-		c := class{e.Group, e.Version, e.Kind, e.Namespace, e.Keep, e.Held}
+		c := class{e.Group, e.Version, e.Kind, e.Namespace, e.Keep, e.Held, e.Found}
 		number, ok := numbers[c]
 		if !ok {
 			number = len(t.Classes)
@@ -124,7 +129,7 @@ func (t table) entries() ([]Entry, error) {
 		c := t.Classes[number]
 		entries[i] = Entry{
 			ID:      resource.ID{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: t.Name[i]},
-			Version: c.Version, Digest: t.Digest[i], UID: t.UID[i], Fields: t.Fields[i], Keep: c.Keep, Held: c.Held,
+			Version: c.Version, Digest: t.Digest[i], UID: t.UID[i], Fields: t.Fields[i], Keep: c.Keep, Held: c.Held, Found: c.Found,
 		}
 	}
 	return entries, nil

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -14,6 +15,8 @@ type Snapshot struct {
 	Objects map[ID]Live
 	// Scopes covers those of the observed kinds that the cluster serves.
 	Scopes Scopes
+	// HasNamespace is set if the release's namespace is known to exist.
+	HasNamespace bool
 }
 
 // Live is what planning needs to know of an object in the cluster.
@@ -29,4 +32,11 @@ type Live struct {
 	// Fields is a hash of the fields that planrun owns. It changes when another
 	// writer takes or removes one of them.
 	Fields string
+	// EarlierDeploy is set if Helm, or planrun by other means than an apply, manages
+	// some of its fields, and OtherTool if any deploy tool does.
+	EarlierDeploy, OtherTool bool
+	// Ended is set for a Job or a Pod that has succeeded or failed.
+	Ended bool
+	// Object is the whole object, for the kinds that are read whole: Jobs and Pods.
+	Object *unstructured.Unstructured
 }

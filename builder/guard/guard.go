@@ -1,21 +1,28 @@
-// Package guard decides whether an object may be deleted. Every delete asks
-// it: the builder when it plans, and the runner again if the object has changed.
+// Package guard judges all that can destroy: a delete, what goes along with it,
+// a recreation, and a CRD that keeps less than the one it replaces. The builder
+// asks it when it plans, and the runner again with what it then sees.
 package guard
 
 import (
 	"fmt"
 	"slices"
 
+	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
 
 // Guard speaks for one release, with the consent that its user gave.
 type Guard struct {
 	Name, Namespace string
-	Allow           []resource.Selector
+	plan.Shape
 }
+
+// For returns the guard of a plan's release.
+func For(p *plan.Plan) Guard { return Guard{p.Release.Name, p.Release.Namespace, p.Shape} }
 
 // Request is one proposed deletion.
 type Request struct {
@@ -24,42 +31,98 @@ type Request struct {
 	// Stored is the policy of the manifest, as the release has it.
 	Stored resource.Policy
 	Live   resource.Live
-	// Hook marks a stored hook of this release. Helm leaves those unmarked.
-	Hook bool
+	// Hook marks a stored hook of this release, which Helm leaves without
+	// ownership marks, and Generated one that gets a new name in each run.
+	Hook, Generated bool
 	// Adopt lets a recreation replace an object that is not the release's yet.
 	Adopt bool
+	// Found marks an object that was there before the release, and that no deployed revision has had.
+	Found  bool
+	Impact Impact
 }
 
-// Spare says why the object must stay. An empty reason means that it may go.
-func (g Guard) Spare(r Request) (reason string) {
-	if reason := g.foreign(r); reason != "" {
-		return reason
+// Verdict is the guard's answer. The zero value lets the object go.
+type Verdict struct {
+	// Reason says why the object must stay.
+	Reason string
+	// Held is set if a later run may delete it: with consent, or once nothing needs it.
+	Held bool
+}
+
+// Judge decides whether the object may be deleted.
+func (g Guard) Judge(r Request) Verdict {
+	if reason := g.forbids(r); reason != "" {
+		return Verdict{Reason: reason}
 	}
-	if Keeps(r.Stored.Keep, r.Cause) {
+	reason := g.holds(r)
+	return Verdict{Reason: reason, Held: reason != ""}
+}
+
+// forbids gives a reason that neither consent nor time can lift.
+func (g Guard) forbids(r Request) string {
+	wanted := r.Cause == operation.CauseRecreate || r.Cause == operation.CauseCleanup
+	// As in Helm, a Job that is kept after the release still makes room for its next run.
+	rerun := r.Cause == operation.CauseRecreate && r.Stored.Cleanup.BeforeCreation && len(r.Stored.Hooks) > 0 && kinds.RunsOnce(r.ID.GroupKind())
+	live := r.Live.Marks()
+	switch owner, namespace := Owner(r.Live); {
+	case wanted && r.ID.IsCRD() || r.Cause == operation.CauseRecreate && IsNamespace(r.ID):
+		return "deleting a " + r.ID.Kind + " deletes everything that it holds"
+	case g.Owns(r.Live, r.Hook) || r.Adopt && r.Cause == operation.CauseRecreate:
+	case owner != "":
+		return fmt.Sprintf("it belongs to release %q in namespace %q", owner, namespace)
+	default:
+		return "it does not carry this release's ownership marks"
+	}
+	switch {
+	case !rerun && keeps(r.Stored.Keep, r.Cause):
 		return "its manifest asks to keep it"
-	}
-	if Keeps(resource.KeepOf(r.Live.Labels, r.Live.Annotations), r.Cause) {
+	case live.Frozen || !rerun && keeps(live.Keep, r.Cause):
 		return "the live object is marked to be kept"
-	}
-	if g.LacksConsent(r.ID) {
-		return fmt.Sprintf("deleting a %s can lose data; --allow-delete %s/%s deletes it", r.ID.Kind, r.ID.Kind, r.ID.Name)
+	case r.Found && r.Cause != operation.CauseRecreate:
+		return "it was there before the deploy that failed"
 	}
 	return ""
 }
 
-// Held reports whether consent is all that the deletion lacks.
-func (g Guard) Held(r Request) bool {
-	if !g.LacksConsent(r.ID) {
-		return false
+// holds gives a reason that may pass.
+func (g Guard) holds(r Request) string {
+	switch {
+	case r.ID == Namespace(g.Namespace) && (r.Cause != operation.CauseUninstall || g.KeepHistory):
+		return "it holds the release's records; uninstall with --allow-delete Namespace/" + r.ID.Name + ", and without --keep-history, deletes it"
+	case g.lacksConsent(r.ID):
+		return fmt.Sprintf("deleting a %s can lose data; %s", r.ID.Kind, consentTo(r.ID))
+	case hookWithData(r) && !g.Allows(r.ID):
+		return "it is a hook that may hold data, which Helm would leave too; " + consentTo(r.ID)
 	}
-	g.Allow = []resource.Selector{{}}
-	return g.Spare(r) == ""
+	return g.weigh(r)
 }
 
-// LacksConsent reports whether the object is protected and no selector names it.
-func (g Guard) LacksConsent(id resource.ID) bool {
-	return Protected(id) && !slices.ContainsFunc(g.Allow, func(s resource.Selector) bool { return s.Matches(id) })
+// hookWithData reports whether the object is a hook that holds what a later run
+// may rely on, such as a password that a chart makes once.
+func hookWithData(r Request) bool {
+	p := r.Stored
+	hook := len(p.On) == 0 && (len(p.Hooks) > 0 || r.Live.Marks().Hook)
+	data := r.ID.Group == "" && (r.ID.Kind == "Secret" || r.ID.Kind == "ConfigMap") || r.ID.Kind == "StatefulSet" || !fields.Builtin(r.ID.Group)
+	if !hook || !data || r.Generated || p.Cleanup.Succeeded {
+		return false
+	}
+	// What each upgrade makes anew was never meant to outlast the release.
+	renewed := p.Cleanup.BeforeCreation && slices.ContainsFunc(p.Hooks, func(e resource.Event) bool {
+		return e == resource.PreUpgrade || e == resource.PostUpgrade || e == resource.Sync
+	})
+	return r.Cause == operation.CausePrune || r.Cause == operation.CauseUninstall && !renewed
 }
+
+func consentTo(id resource.ID) string {
+	return "--allow-delete " + id.Kind + "/" + id.Name + " deletes it"
+}
+
+// Allows reports whether the user's consent names the object.
+func (g Guard) Allows(id resource.ID) bool {
+	return slices.ContainsFunc(g.AllowDelete, func(s resource.Selector) bool { return s.Matches(id) })
+}
+
+func (g Guard) lacksConsent(id resource.ID) bool { return Protected(id) && !g.Allows(id) }
 
 // Owns reports whether the object is the release's: it carries the release's
 // marks, or it is a stored hook that carries nobody's.
@@ -71,18 +134,14 @@ func (g Guard) Owns(live resource.Live, storedHook bool) bool {
 	return name == g.Name && namespace == g.Namespace
 }
 
-func (g Guard) foreign(r Request) string {
-	if g.Owns(r.Live, r.Hook) || r.Adopt && r.Cause == operation.CauseRecreate {
-		return ""
-	}
-	if name, namespace := Owner(r.Live); name != "" {
-		return fmt.Sprintf("it belongs to release %q in namespace %q", name, namespace)
-	}
-	return "it does not carry this release's ownership marks"
+// MayShare reports whether the release may write, without adopting it, an object
+// that is not its own: one that its manifest shares, or its own Namespace.
+func (g Guard) MayShare(r *resource.Resource, live resource.Live) bool {
+	owner, _ := Owner(live)
+	return r.Policy.Shared && (owner == "" || live.Marks().Shared) || owner == "" && r.ID == Namespace(g.Namespace)
 }
 
-// Keeps reports whether a keep policy forbids a deletion for that cause.
-func Keeps(keep resource.Keep, cause operation.Cause) bool {
+func keeps(keep resource.Keep, cause operation.Cause) bool {
 	return keep.Always ||
 		keep.OnPrune && cause == operation.CausePrune ||
 		keep.OnUninstall && cause == operation.CauseUninstall
@@ -91,14 +150,17 @@ func Keeps(keep resource.Keep, cause operation.Cause) bool {
 // Protected reports whether the object holds others or data, and so is deleted
 // only with consent.
 func Protected(id resource.ID) bool {
-	switch id.Kind {
-	case "Namespace", "PersistentVolumeClaim", "PersistentVolume":
-		return id.Group == ""
-	case "CustomResourceDefinition":
-		return id.Group == "apiextensions.k8s.io"
-	}
-	return false
+	return IsNamespace(id) || id.IsCRD() || IsClaim(id) || id.Group == "" && id.Kind == "PersistentVolume"
 }
+
+// Namespace gives the identity of the Namespace of that name.
+func Namespace(name string) resource.ID { return resource.ID{Kind: "Namespace", Name: name} }
+
+// IsNamespace reports whether the object is a Namespace.
+func IsNamespace(id resource.ID) bool { return id == Namespace(id.Name) }
+
+// IsClaim reports whether the object is a PersistentVolumeClaim.
+func IsClaim(id resource.ID) bool { return id.Group == "" && id.Kind == "PersistentVolumeClaim" }
 
 // Owner gives the release that the object's marks name; name is empty if none does.
 func Owner(live resource.Live) (name, namespace string) {

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/plan"
 )
 
@@ -64,6 +66,10 @@ func (a *app) applySaved(cmd *cobra.Command, path string, args []string) error {
 	if err != nil {
 		return err
 	}
+	if cmd.Flags().Changed("history-limit") {
+		p = p.WithHistoryLimit(a.runOptions().HistoryLimit)
+	}
+	a.options.HistoryLimit = cmp.Or(p.Shape.HistoryLimit, defaults.HistoryLimit)
 	if a.dryRun {
 		return a.showPlan(a.stdout, p, a.output)
 	}

@@ -78,8 +78,7 @@ func (a *app) checkOffline(rel deploy.Release, resources []resource.Resource) er
 // offlineInput is that of a first install. Its time is fixed, so that the plan is the same on each run.
 func (a *app) offlineInput(rel deploy.Release, resources []resource.Resource) builder.Input {
 	return builder.Input{
-		Name: rel.Name, Namespace: rel.Namespace, Resources: resources, Now: time.Unix(0, 0).UTC(),
-		AllowEmpty: a.options.AllowEmpty, AllowDelete: a.options.AllowDelete, SkipWait: a.options.SkipWait,
+		Name: rel.Name, Namespace: rel.Namespace, Resources: resources, Now: time.Unix(0, 0).UTC(), Shape: a.options.Shape,
 	}
 }
 

@@ -40,6 +40,7 @@ planrun plan manifests/ -r shop --exit-code`),
 	}
 	a.releaseFlag(cmd)
 	a.shapeFlags(cmd)
+	a.historyLimitFlag(cmd)
 	a.rulesFlag(cmd)
 	a.outputFlag(cmd, render.Markdown)
 	cmd.Flags().StringVar(&out, "out", "", "Save the plan in `FILE`, which only you can read")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/test/proxy"
 	"github.com/planrun/planrun/test/testbed"
@@ -58,7 +59,7 @@ func TestUninstallRemovesObjectsWhileTheirOperatorLives(t *testing.T) {
 
 	// Nothing removes the finalizer, so the uninstall can only time out.
 	testbed.Eventually(t, func() error {
-		_, err := s.deployer.Uninstall(t.Context(), s.release, deploy.Options{AllowDelete: consent, Timeout: 2 * time.Second})
+		_, err := s.deployer.Uninstall(t.Context(), s.release, deploy.Options{Timeout: 2 * time.Second, Shape: plan.Shape{AllowDelete: consent}})
 		if !errors.Is(err, deploy.ErrTimedOut) {
 			t.Fatalf("want a time-out, got %v", err)
 		}
@@ -73,7 +74,7 @@ func TestUninstallRemovesObjectsWhileTheirOperatorLives(t *testing.T) {
 	}
 
 	s.kubectl("patch", "widgets."+group+"/a", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
-	if _, err := s.deployer.Uninstall(t.Context(), s.release, deploy.Options{AllowDelete: consent}); err != nil {
+	if _, err := s.deployer.Uninstall(t.Context(), s.release, deploy.Options{Shape: plan.Shape{AllowDelete: consent}}); err != nil {
 		t.Fatal(err)
 	}
 	s.inOrder("delete widgets/a", "delete deployments/operator", "delete rolebindings/operator", "delete roles/operator")

@@ -9,7 +9,7 @@ import (
 	"github.com/planrun/planrun/test/proxy"
 )
 
-var adopt = deploy.Options{Adopt: true}
+var adopt = deploy.Options{Shape: plan.Shape{Adopt: true}}
 
 func TestAdoptFromKubectl(t *testing.T) {
 	t.Parallel()

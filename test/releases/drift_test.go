@@ -1,8 +1,11 @@
 package releases_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/plan"
@@ -41,7 +44,9 @@ func TestNoOpAndDrift(t *testing.T) {
 		s.proxy.ResetRequests()
 		s.wantEffect(s.apply(manifests...), drift.object, plan.Repaired)
 		s.want(drift.object, drift.path, before)
-		if patches := s.proxy.Requests().Where(proxy.Match{Verb: "patch"}); len(patches) != 1 {
+		// A write is made again if a controller has changed the status meanwhile.
+		patches := s.proxy.Requests().Where(proxy.Match{Verb: "patch"})
+		if lo.CountBy(patches, func(r proxy.Request) bool { return r.Status != http.StatusConflict }) != 1 {
 			t.Errorf("%s: want one object written, got:\n%s", drift.name, patches)
 		}
 		s.noOp(manifests...)
@@ -49,7 +54,7 @@ func TestNoOpAndDrift(t *testing.T) {
 	s.wantStarts("migrate", 1)
 	s.wantHistory("1 deployed")
 
-	s.applyWith(deploy.Options{RerunHooks: true}, manifests...)
+	s.applyWith(deploy.Options{Shape: plan.Shape{RerunHooks: true}}, manifests...)
 	s.wantStarts("migrate", 2)
 	s.wantHistory("1 superseded, 2 deployed")
 }

@@ -21,7 +21,7 @@ func TestPruningComesLast(t *testing.T) {
 	s.fails(deploy.Options{}, configMap("a", "2"), configMap("tried", "2"), rejected("ConfigMap/tried"))
 	s.wantPresent("ConfigMap/old", "ConfigMap/tried")
 	s.wantText(s.refused(deploy.ErrInvalid, deploy.Options{}), "--allow-empty")
-	s.applyWith(deploy.Options{AllowEmpty: true})
+	s.applyWith(deploy.Options{Shape: plan.Shape{AllowEmpty: true}})
 	s.wantGone("ConfigMap/a", "ConfigMap/old", "ConfigMap/tried")
 }
 
@@ -176,7 +176,7 @@ func TestTheReleasesOwnNamespace(t *testing.T) {
 	_, err := s.try(deploy.Options{}, configMap("a", "1"))
 	s.wantError(err, deploy.ErrInvalid, "--create-namespace")
 	s.wantGone(own)
-	s.applyWith(deploy.Options{CreateNamespace: true}, manifest, configMap("a", "1"))
+	s.applyWith(deploy.Options{Shape: plan.Shape{CreateNamespace: true}}, manifest, configMap("a", "1"))
 	s.want(own, "metadata labels team", "blue")
 	s.noOp(manifest, configMap("a", "1"))
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/test/testbed"
 )
 
@@ -125,7 +126,7 @@ func TestRevisionThatHelmLeftPending(t *testing.T) {
 	_ = helm.Wait() // it was killed
 
 	s.wantText(s.refused(deploy.ErrLocked, adopt, configMap("a", "3")), "revision 2", "pending-upgrade", "--take-over-pending")
-	wait := s.background(t.Context(), deploy.Options{Adopt: true, TakeOverPending: true}, configMap("a", "3"))
+	wait := s.background(t.Context(), deploy.Options{Shape: plan.Shape{Adopt: true, TakeOverPending: true}}, configMap("a", "3"))
 	s.awaitTracking()
 	s.want("ConfigMap/a", "data v", "2") // Helm's hook is awaited first
 	finish()
@@ -159,7 +160,7 @@ func TestSplitRecord(t *testing.T) {
 	s.wantGone("ConfigMap/a", "ConfigMap/d")
 	s.helmFails("rollback", "app", "1")
 	s.wantPresent("ConfigMap/small")
-	s.applyWith(deploy.Options{HistoryLimit: 1, TakeOverPending: true}, configMap("small", "4"))
+	s.applyWith(deploy.Options{Shape: plan.Shape{HistoryLimit: 1, TakeOverPending: true}}, configMap("small", "4"))
 	s.wantHistory("4 deployed")
 	if n := len(s.secrets(chunks)); n > 0 {
 		t.Errorf("%d chunks outlived their revision", n)

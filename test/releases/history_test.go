@@ -121,7 +121,7 @@ func TestKeepHistory(t *testing.T) {
 	s := newSite(t)
 	s.apply(configMap("a", "1"))
 	s.apply(configMap("a", "2"))
-	keep := deploy.Options{KeepHistory: true}
+	keep := deploy.Options{Shape: plan.Shape{KeepHistory: true}}
 	s.uninstall(keep)
 	s.wantGone("ConfigMap/a")
 	s.wantHistory("1 superseded, 2 uninstalled")
@@ -140,7 +140,7 @@ func TestKeepHistory(t *testing.T) {
 
 func TestHistoryLimit(t *testing.T) {
 	s := newSite(t)
-	limit := deploy.Options{HistoryLimit: 2}
+	limit := deploy.Options{Shape: plan.Shape{HistoryLimit: 2}}
 	s.fails(limit, configMap("a", "1"), rejected("ConfigMap/a"))
 	s.wantHistory("1 failed")
 	s.applyWith(limit, configMap("a", "2"), job("first", "", `helm.sh/hook: pre-install`))
@@ -157,7 +157,7 @@ func TestHistoryLimit(t *testing.T) {
 	s.wantGone("ConfigMap/only-in-3", "ConfigMap/only-in-4", "ConfigMap/only-in-5", "ConfigMap/only-in-6")
 	s.applyWith(limit, configMap("a", "8"))
 	s.wantHistory("7 superseded, 8 deployed")
-	s.applyWith(deploy.Options{HistoryLimit: -1}, configMap("a", "9"))
+	s.applyWith(deploy.Options{Shape: plan.Shape{HistoryLimit: -1}}, configMap("a", "9"))
 	s.wantHistory("7 superseded, 8 superseded, 9 deployed")
 }
 
@@ -217,7 +217,7 @@ func TestNewerRecordFormatIsRefused(t *testing.T) {
 func TestRollbackOnFailure(t *testing.T) {
 	t.Parallel()
 	undo := deploy.Options{RollbackOnFailure: true}
-	adopting := deploy.Options{RollbackOnFailure: true, Adopt: true}
+	adopting := deploy.Options{RollbackOnFailure: true, Shape: plan.Shape{Adopt: true}}
 
 	t.Run("upgrade", func(t *testing.T) {
 		s := newSite(t)
@@ -252,7 +252,7 @@ func TestRollbackOnFailure(t *testing.T) {
 		s.apply(configMap("a", "1"))
 		s.create(configMap("theirs", "0"), configMap("earlier", "0"))
 		s.check.Keep(idOf("ConfigMap/theirs"), idOf("ConfigMap/earlier"))
-		s.fails(deploy.Options{Adopt: true}, configMap("a", "2"), configMap("earlier", "2"), rejected("ConfigMap/earlier"))
+		s.fails(deploy.Options{Shape: plan.Shape{Adopt: true}}, configMap("a", "2"), configMap("earlier", "2"), rejected("ConfigMap/earlier"))
 		result, _ := s.fails(adopting, configMap("a", "3"), configMap("earlier", "3"), configMap("theirs", "3"), configMap("new", "3"), job("check", "fail", postHook))
 		s.want("ConfigMap/a", "data v", "1")
 		s.wantGone("ConfigMap/new", "Job/check")

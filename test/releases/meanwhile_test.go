@@ -37,7 +37,7 @@ func TestLiveKeepMarkOutlastsAdoption(t *testing.T) {
 	s.create(configMap("a", "1", "helm.sh/resource-policy: keep"))
 	for _, value := range []string{"2", "3"} {
 		// This policy makes planrun add a keep mark of its own, which uninstall passes over.
-		s.applyWith(deploy.Options{Adopt: true}, configMap("a", value, "argocd.argoproj.io/sync-options: Prune=false"))
+		s.applyWith(deploy.Options{Shape: plan.Shape{Adopt: true}}, configMap("a", value, "argocd.argoproj.io/sync-options: Prune=false"))
 	}
 	s.wantKept(s.uninstall(deploy.Options{}), "ConfigMap/a", "live object is marked")
 }

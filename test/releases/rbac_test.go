@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/test/proxy"
 	"github.com/planrun/planrun/test/testbed"
 )
@@ -67,10 +68,10 @@ func (s *site) lifeCycle() string {
 	s.must(err)
 	s.apply(first...)
 	s.noOp(first...)
-	s.applyWith(deploy.Options{HistoryLimit: 2}, configMap("b", "2"), deployment("web", "v2", ""))
+	s.applyWith(deploy.Options{Shape: plan.Shape{HistoryLimit: 2}}, configMap("b", "2"), deployment("web", "v2", ""))
 	s.wantGone("ConfigMap/a")
 	s.rollback(0)
-	_, report := s.fails(deploy.Options{HistoryLimit: 2, Diagnose: true}, job("migrate", "fail", preHook))
+	_, report := s.fails(deploy.Options{Diagnose: true, Shape: plan.Shape{HistoryLimit: 2}}, job("migrate", "fail", preHook))
 	s.wantHistory("3 deployed, 4 failed")
 	_, err = s.deployer.Status(s.Context(), s.release)
 	s.must(err)

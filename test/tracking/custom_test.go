@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/test/scene"
 	"github.com/planrun/planrun/test/testbed"
@@ -57,7 +58,7 @@ func TestCustomResources(t *testing.T) {
 		s := scene.New(t)
 		s.Create(db)
 		s.SetStatus(db, `{observedGeneration: "1", conditions: [{type: Ready, status: "True"}]}`)
-		run := s.ApplyWith(deploy.Options{Adopt: true}, s.Load(database(5))).Sees("Database/db progressing", "generation")
+		run := s.ApplyWith(deploy.Options{Shape: plan.Shape{Adopt: true}}, s.Load(database(5))).Sees("Database/db progressing", "generation")
 		s.SetStatus(db, `{observedGeneration: "2"}`)
 		run.Sees("Database/db ready").Succeeds()
 	})
@@ -65,7 +66,7 @@ func TestCustomResources(t *testing.T) {
 		s := scene.New(t)
 		s.Create(db)
 		s.SetStatus(db, starting)
-		run := s.ApplyWith(deploy.Options{Adopt: true}, s.Load(db)).Sees("Database/db progressing", "starting")
+		run := s.ApplyWith(deploy.Options{Shape: plan.Shape{Adopt: true}}, s.Load(db)).Sees("Database/db progressing", "starting")
 		s.SetStatus(db, `{conditions: [{type: Stalled, status: "True", message: "no such \e[31mplan"}]}`)
 		s.Omits(run.Fails("db failed", "no such", "plan").Text, "\x1b")
 	})
@@ -98,7 +99,7 @@ func TestCustomResources(t *testing.T) {
 			s.Create(tt.db)
 			// The general rules would let this go on.
 			s.SetStatus(db, `{up: 1, disk: fine, conditions: [{type: Ready, status: "True"}]}`)
-			run := s.ApplyWith(deploy.Options{Adopt: true}, s.Load(tt.db)).Sees("Database/db progressing")
+			run := s.ApplyWith(deploy.Options{Shape: plan.Shape{Adopt: true}}, s.Load(tt.db)).Sees("Database/db progressing")
 			s.SetStatus(db, "{up: 3}")
 			run.Succeeds()
 			s.SetStatus(db, "{disk: full}")

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/test/scene"
 )
@@ -121,7 +122,7 @@ func TestTimeOutOfOneObject(t *testing.T) {
 
 func TestSkipWait(t *testing.T) {
 	s := scene.New(t)
-	run := s.ApplyWith(deploy.Options{SkipWait: s.Selectors("Deployment/named", "Job")}, s.Load(
+	run := s.ApplyWith(deploy.Options{Shape: plan.Shape{SkipWait: s.Selectors("Deployment/named", "Job")}}, s.Load(
 		deployment("named", fails), job("any", hangs, ""), deployment("marked", hangs, `planrun.dev/wait: "false"`), deployment("other", works),
 	)).Succeeds()
 	if run.State("Deployment/other") != readiness.Ready {

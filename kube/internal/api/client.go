@@ -120,6 +120,9 @@ func (c *Cluster) NewClient(run string, listener Listener) *Client {
 // FieldManager is planrun's name in server-side apply.
 func (c *Cluster) FieldManager() string { return c.manager }
 
+// Log is the debug log.
+func (c *Cluster) Log() *zap.Logger { return c.log }
+
 // Host is the API server's address.
 func (c *Cluster) Host() string { return c.config.Host }
 

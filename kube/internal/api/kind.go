@@ -3,10 +3,11 @@ package api
 import (
 	"path"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/resource"
 )
 
 // Kind is how the server serves one version of one kind.
@@ -41,6 +42,9 @@ func wellKnown(group, version, kind, plural string, namespaced bool) Kind {
 // The kinds that planrun itself uses. Every cluster serves them, so they need no discovery.
 var (
 	SecretKind       = wellKnown("", "v1", "Secret", "secrets", true)
+	ConfigMapKind    = wellKnown("", "v1", "ConfigMap", "configmaps", true)
+	ClaimKind        = wellKnown("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true)
+	JobKind          = wellKnown("batch", "v1", "Job", "jobs", true)
 	PodKind          = wellKnown("", "v1", "Pod", "pods", true)
 	EventKind        = wellKnown("", "v1", "Event", "events", true)
 	NamespaceKind    = wellKnown("", "v1", "Namespace", "namespaces", false)
@@ -53,15 +57,8 @@ var (
 
 // DefinedBy returns the kinds that a CRD serves, one for each version.
 func DefinedBy(crd *unstructured.Unstructured) []Kind {
-	spec := fields.Map(crd.Object).Map("spec")
-	var kinds []Kind
-	for _, version := range spec.Maps("versions") {
-		if !version.True("served") {
-			continue
-		}
-		kind := wellKnown(spec.Text("group"), version.Text("name"), spec.Text("names", "kind"), spec.Text("names", "plural"), spec.Text("scope") != "Cluster")
-		kind.HasStatus, kind.HasScale = version.Get("subresources", "status") != nil, version.Get("subresources", "scale") != nil
-		kinds = append(kinds, kind)
-	}
-	return kinds
+	parsed, _ := resource.ParseCRD(crd)
+	return lo.FilterMap(parsed.Versions, func(v resource.CRDVersion, _ int) (Kind, bool) {
+		return Kind{parsed.WithVersion(v.Name), parsed.Plural, parsed.Namespaced, v.HasStatus, v.ReplicasPath != ""}, v.Served
+	})
 }

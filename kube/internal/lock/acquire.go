@@ -58,7 +58,8 @@ func Acquire(ctx context.Context, client *api.Client, opts Options) (*Lock, erro
 			var taken *coordinationv1.Lease
 			if taken, err = l.take(ctx, lease, opts); err == nil {
 				lock := hold(ctx, l, opts, taken, sent)
-				lock.Abandoned = abandoned
+				lock.Abandoned, lock.Undisturbed = abandoned, lease == opts.Seen
+				l.log("lock taken")
 				return lock, nil
 			}
 			raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (lease != nil && apierrors.IsNotFound(err))
@@ -67,11 +68,13 @@ func Acquire(ctx context.Context, client *api.Client, opts Options) (*Lock, erro
 			}
 			err = client.Pause(ctx, &backoff, err)
 		} else {
-			if !time.Now().Before(deadline) {
+			// A Lease that looks overdue is watched for its duration, whatever the patience.
+			if !time.Now().Before(deadline) && !overdue(lease, watched.versions) {
 				return nil, fmt.Errorf("%w by %s%s", ErrLocked, holder, since(lease))
 			}
 			if holder != announced {
 				announced = holder
+				l.log("waiting for the lock")
 				opts.OnWait(holder)
 			}
 			err = api.Sleep(ctx, pollInterval)
@@ -90,17 +93,25 @@ func Acquire(ctx context.Context, client *api.Client, opts Options) (*Lock, erro
 type expiry struct {
 	version string
 	since   time.Time
+	// versions counts the versions that have been seen.
+	versions int
 }
 
 func (e *expiry) passed(lease *coordinationv1.Lease) bool {
 	if lease.ResourceVersion != e.version {
-		e.version, e.since = lease.ResourceVersion, time.Now()
+		e.version, e.since, e.versions = lease.ResourceVersion, time.Now(), e.versions+1
 	}
 	if lease.Spec.LeaseDurationSeconds == nil || lease.Spec.RenewTime == nil {
 		return true
 	}
 	duration := time.Duration(*lease.Spec.LeaseDurationSeconds) * time.Second
 	return time.Since(e.since) >= duration || time.Since(lease.Spec.RenewTime.Time) >= duration+clockSkew
+}
+
+// overdue reports whether the Lease has run out by our clock, and has not been
+// renewed while we looked. That proves nothing, since the holder's clock may differ.
+func overdue(lease *coordinationv1.Lease, versionsSeen int) bool {
+	return versionsSeen == 1 && time.Since(lease.Spec.RenewTime.Time) > time.Duration(*lease.Spec.LeaseDurationSeconds)*time.Second
 }
 
 func since(lease *coordinationv1.Lease) string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	"go.uber.org/zap"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +44,10 @@ func Revisions(lease *coordinationv1.Lease) []int {
 type leases struct {
 	client             *api.Client
 	namespace, release string
+}
+
+func (l leases) log(step string) {
+	l.client.Log().Debug(step, zap.String("release", l.release), zap.String("namespace", l.namespace))
 }
 
 func (l leases) take(ctx context.Context, lease *coordinationv1.Lease, opts Options) (*coordinationv1.Lease, error) {

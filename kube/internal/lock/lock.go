@@ -24,6 +24,8 @@ var ErrLocked = errors.New("release is locked")
 type Lock struct {
 	// Abandoned is set if the holder before never gave the lock up, and so may have left work half done.
 	Abandoned bool
+	// Undisturbed is set if the Lease was still as [Options.Seen] shows it.
+	Undisturbed bool
 
 	leases
 	holder   string
@@ -50,6 +52,9 @@ func hold(ctx context.Context, l leases, opts Options, lease *coordinationv1.Lea
 	go lock.keep(ctx)
 	return lock
 }
+
+// Duration is how long the lock outlives its last renewal.
+func (l *Lock) Duration() time.Duration { return l.duration }
 
 // Fence returns once the lock is certain to last a while longer, or is lost. A
 // run that was paused or cut off thus writes nothing until it has renewed.
@@ -85,6 +90,7 @@ func (l *Lock) keep(ctx context.Context) {
 			l.settle(func() { l.lost = err })
 		}
 		if denied || errors.Is(err, ErrLocked) {
+			l.log("lock lost")
 			l.onLost(err)
 			return
 		}
@@ -157,6 +163,7 @@ func (l *Lock) Release(ctx context.Context, revisions []int) error {
 			return l.put(ctx, vacated(lease, revisions))
 		})
 		if err == nil || errors.Is(err, ErrLocked) {
+			l.log("lock released")
 			return nil
 		}
 		if api.Denied(err) || api.Sleep(ctx, backoff.Next(err)) != nil {

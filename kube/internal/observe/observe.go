@@ -9,8 +9,10 @@ import (
 
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
@@ -32,6 +34,10 @@ type Observation struct {
 	kinds      map[schema.GroupKind]api.Kind
 	objects    map[resource.ID]api.Meta
 	autoscaled map[resource.ID]bool
+	// whole holds the objects of which more than the metadata is needed: Jobs and Pods.
+	whole map[resource.ID]api.Object
+	// hasHome says whether the release's namespace exists; it is nil until that is known.
+	hasHome *bool
 }
 
 // New starts an empty observation for a release; deployed says whether it has a history.
@@ -39,6 +45,7 @@ func New(client *api.Client, release string, deployed bool) *Observation {
 	o := &Observation{
 		client: client, release: release,
 		kinds: map[schema.GroupKind]api.Kind{}, objects: map[resource.ID]api.Meta{}, autoscaled: map[resource.ID]bool{},
+		whole: map[resource.ID]api.Object{},
 	}
 	if deployed {
 		o.label = Label(release)
@@ -99,8 +106,19 @@ func (o *Observation) Add(ctx context.Context, resources []resource.Resource) er
 	for namespace := range scalableNamespaces(resources, kinds) {
 		group.Go(func() error { return o.addAutoscalers(ctx, namespace) })
 	}
+	work, rest := lo.FilterReject(resources, func(r resource.Resource, _ int) bool { return runsOnce(r.ID) })
 	group.Go(func() error {
-		objects, err := Read(ctx, o.client, api.Metadata(), o.label, resources)
+		objects, err := Read(ctx, o.client, api.Whole(), o.label, work)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		for id, object := range objects {
+			o.whole[id], o.objects[id] = object, meta.AsPartialObjectMetadata(object)
+			delete(o.objects[id].Annotations, marks.LastApplied)
+		}
+		return err
+	})
+	group.Go(func() error {
+		objects, err := Read(ctx, o.client, api.Metadata(), o.label, rest)
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		for id, object := range objects {
@@ -113,6 +131,27 @@ func (o *Observation) Add(ctx context.Context, resources []resource.Resource) er
 	return group.Wait()
 }
 
+func runsOnce(id resource.ID) bool { return kinds.RunsOnce(id.GroupKind()) }
+
+// AddHome finds out whether the release's namespace exists, unless that is
+// evident or known already, or the user may not ask.
+func (o *Observation) AddHome(ctx context.Context, namespace string, evident bool) error {
+	if evident {
+		o.hasHome = new(true)
+	}
+	if o.hasHome != nil {
+		return nil
+	}
+	_, found, err := api.In(o.client, api.Metadata(), api.NamespaceKind, "").Get(ctx, namespace)
+	if err == nil {
+		o.hasHome = &found
+	}
+	return lo.Ternary(api.Denied(err), nil, err)
+}
+
+// HomeMissing reports whether the release's namespace is known not to exist.
+func (o *Observation) HomeMissing() bool { return o.hasHome != nil && !*o.hasHome }
+
 // Meta returns the metadata of an observed object, or nil if it did not exist.
 func (o *Observation) Meta(id resource.ID) api.Meta { return o.objects[id] }
 
@@ -123,14 +162,20 @@ func (o *Observation) Serves(kind schema.GroupKind) bool { return lo.HasKey(o.ki
 // resources get a hash of their fields.
 func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	o.Expect(wanted)
-	snapshot := &resource.Snapshot{Objects: make(map[resource.ID]resource.Live, len(o.objects)), Scopes: Scopes(o.kinds)}
+	snapshot := &resource.Snapshot{Objects: make(map[resource.ID]resource.Live, len(o.objects)), Scopes: Scopes(o.kinds), HasNamespace: lo.FromPtr(o.hasHome)}
+	manager := o.client.FieldManager()
 	for id, object := range o.objects {
-		snapshot.Objects[id] = Live(object)
+		live := Live(object)
+		live.EarlierDeploy, live.OtherTool = managed.HasPredecessor(object.ManagedFields, manager, false), managed.HasPredecessor(object.ManagedFields, manager, true)
+		if live.Object = o.whole[id]; live.Object != nil {
+			live.Ended = ended(live.Object)
+		}
+		snapshot.Objects[id] = live
 	}
 	for i := range wanted {
 		r := &wanted[i]
 		if live, ok := snapshot.Objects[r.ID]; ok {
-			live.Fields = managed.Hash(o.objects[r.ID].ManagedFields, o.client.FieldManager(), o.LeftAlone(r))
+			live.Fields = managed.Hash(o.objects[r.ID].ManagedFields, manager, o.LeftAlone(r))
 			snapshot.Objects[r.ID] = live
 		}
 	}

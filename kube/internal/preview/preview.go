@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/observe"
@@ -36,8 +37,8 @@ type Options struct {
 
 type previewer struct {
 	Options
-	guard guard.Guard
-	live  map[resource.ID]api.Object
+	adopting bool
+	live     map[resource.ID]api.Object
 	// defined holds the kinds whose CRD the plan writes, and created the objects that it creates.
 	defined map[schema.GroupKind]bool
 	created map[resource.ID]bool
@@ -52,11 +53,11 @@ type outcome struct {
 	refusal   string
 }
 
-// Run fills in the plan's changes. What the server would refuse is returned as
+// Run adds to findings what the server says of each write. What the server would refuse is returned as
 // [resource.Problems], all together.
-func Run(ctx context.Context, p *plan.Plan, opts Options) error {
+func Run(ctx context.Context, p *plan.Plan, findings map[resource.ID]builder.Finding, opts Options) error {
 	writes := lo.UniqBy(lo.Filter(p.Operations, func(op operation.Operation, _ int) bool {
-		return (op.Kind == operation.Create || op.Kind == operation.Update) && op.Manifest != nil
+		return op.Writes() && op.If == ""
 	}), func(op operation.Operation) resource.ID { return op.Resource })
 	v, err := newPreviewer(ctx, p, writes, opts)
 	if err != nil {
@@ -80,12 +81,10 @@ func Run(ctx context.Context, p *plan.Plan, opts Options) error {
 		return err
 	}
 
-	for i := range p.Changes {
-		change, result := &p.Changes[i], outcomes[p.Changes[i].Resource]
-		change.Diff, change.Unchecked = result.diff, result.unchecked
-		if result.recreated != "" {
-			change.Effect, change.Reason = plan.Recreated, result.recreated
-		}
+	for id, result := range outcomes {
+		finding := findings[id]
+		finding.Tried, finding.Diff, finding.Unchecked, finding.Immutable = true, result.diff, result.unchecked, result.recreated
+		findings[id] = finding
 	}
 	problems := resource.Problems(lo.FilterMap(writes, func(op operation.Operation, _ int) (resource.Problem, bool) {
 		refusal := outcomes[op.Resource].refusal
@@ -96,8 +95,8 @@ func Run(ctx context.Context, p *plan.Plan, opts Options) error {
 
 func newPreviewer(ctx context.Context, p *plan.Plan, writes []operation.Operation, opts Options) (*previewer, error) {
 	v := &previewer{
-		Options: opts, guard: guard.Guard{Name: p.Release.Name, Namespace: p.Release.Namespace, Allow: p.AllowDelete},
-		defined: map[schema.GroupKind]bool{}, created: map[resource.ID]bool{namespaceID(p.Release.Namespace): p.CreateNamespace},
+		Options: opts, adopting: p.Shape.Adopt,
+		defined: map[schema.GroupKind]bool{}, created: map[resource.ID]bool{guard.Namespace(p.Release.Namespace): opts.Writer.Seen.HomeMissing()},
 	}
 	var existing []resource.Resource
 	for _, op := range writes {
@@ -106,7 +105,7 @@ func newPreviewer(ctx context.Context, p *plan.Plan, writes []operation.Operatio
 		} else if opts.Diffs {
 			existing = append(existing, *op.Manifest)
 		}
-		if op.Resource.GroupKind() == api.CRDKind.GroupKind() {
+		if op.Resource.IsCRD() {
 			for _, kind := range api.DefinedBy(op.Manifest.Object) {
 				v.defined[kind.GroupKind()] = true
 			}
@@ -124,7 +123,7 @@ func (v *previewer) try(ctx context.Context, op operation.Operation) (outcome, e
 	var result outcome
 	var after api.Object
 	switch {
-	case api.IsNotServed(err) || v.created[namespaceID(op.Resource.Namespace)]:
+	case api.IsNotServed(err) || v.created[guard.Namespace(op.Resource.Namespace)]:
 		result.unchecked, err = true, nil
 	case err != nil:
 		return result, err
@@ -134,10 +133,6 @@ func (v *previewer) try(ctx context.Context, op operation.Operation) (outcome, e
 		after, err = v.dryRun(ctx, target)
 		if write.Immutable(err) && op.Manifest.Policy.Recreate != "" {
 			result.recreated = v.Clean(write.Explain(err, op.Manifest))
-			if reason := v.spares(op); reason != "" {
-				result.refusal = result.recreated + ". It cannot be recreated: " + reason
-				return result, nil
-			}
 			after, err = v.replacement(ctx, target)
 		}
 	}
@@ -180,13 +175,6 @@ func (v *previewer) replacement(ctx context.Context, target write.Object) (api.O
 	return nil, v.Writer.CheckReplacement(ctx, target)
 }
 
-func (v *previewer) spares(op operation.Operation) string {
-	return v.guard.Spare(guard.Request{
-		ID: op.Resource, Cause: operation.CauseRecreate, Stored: op.Manifest.Policy, Adopt: op.Adopt,
-		Live: observe.Live(v.Writer.Seen.Meta(op.Resource)), Hook: op.Hook != "",
-	})
-}
-
 // tooEarly reports whether a refusal may be for want of an earlier step of the plan.
 func (v *previewer) tooEarly(op operation.Operation, err error) bool {
 	if v.defined[op.Resource.GroupKind()] || webhookDown(err) || strings.Contains(err.Error(), "does not support dry run") {
@@ -215,7 +203,7 @@ func (v *previewer) diff(op operation.Operation, target write.Object, after api.
 		after = v.Writer.Marked(target)
 		before = within(before, after, v.Writer.Client.FieldManager())
 	default:
-		dropPredecessors(after, before, v.Writer.Marked(target), v.Writer.Client.FieldManager(), op.Adopt)
+		dropPredecessors(after, before, v.Writer.Marked(target), v.Writer.Client.FieldManager(), op.Adopt && v.adopting)
 	}
 	diffs := diff.Objects(before, after, policy)
 	for i, d := range diffs {
@@ -251,5 +239,3 @@ func hiding(policy resource.Policy, live api.Object) resource.Policy {
 func webhookDown(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "failed calling webhook")
 }
-
-func namespaceID(name string) resource.ID { return resource.ID{Kind: "Namespace", Name: name} }

@@ -1,16 +1,21 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
@@ -19,7 +24,15 @@ import (
 	"github.com/planrun/planrun/resource"
 )
 
-var errLeaving = errors.New("the object is being deleted")
+// patientWrites is how often a write is bound to a version of the object before
+// it goes without one: a controller may change the status faster than a round trip.
+const patientWrites = 3
+
+var (
+	errLeaving = errors.New("the object is being deleted")
+	// errLeftAlone ends the creation of an object that is never updated, and that someone else has made meanwhile.
+	errLeftAlone = errors.New("the object exists, and is left as it is")
+)
 
 // apply makes one attempt at a create or an update.
 func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
@@ -30,20 +43,6 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 	if err != nil {
 		return r.retry(op, err)
 	}
-	if target.Exists {
-		if err := r.writer.TakeOver(ctx, target, op.Adopt); err != nil {
-			return fmt.Errorf("take over its fields: %w", err)
-		}
-	}
-	switch other, err := r.squatter(ctx, op.Resource, target.Kind); {
-	case err != nil:
-		return err
-	case other != nil && op.Manifest.Policy.CreateOnly && !track.RunsOnce(op.Resource):
-		r.update(op.Resource, func(o *object) { *o = object{uid: other.UID} })
-		return nil
-	case other != nil:
-		return squatted(other)
-	}
 	runsOnce := op.Hook != "" && track.RunsOnce(op.Resource)
 	if runsOnce {
 		if err := r.ledger.noteHook(ctx, op, release.HookRunning, ""); err != nil {
@@ -51,22 +50,25 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 		}
 	}
 
-	live, err := r.send(ctx, op, target)
+	live, err := r.sendOwn(ctx, op, target)
 	switch {
-	case write.Immutable(err) && op.Manifest.Policy.Recreate != "" && target.Exists:
-		return r.replace(ctx, op, err)
-	case err != nil:
-		return r.retry(op, err)
-	case live.GetDeletionTimestamp() != nil && !runsOnce:
-		// The write is lost with the object, so it is made again afterwards.
+	case errors.Is(err, errLeftAlone):
+		r.update(op.Resource, func(o *object) { *o = object{uid: live.GetUID()} })
+		return nil
+	case write.Immutable(err) && op.Kind == operation.Update && op.Manifest.Policy.Recreate != "":
+		return r.refusedAsImmutable(op, err)
+	case errors.Is(err, errLeaving), err == nil && live.GetDeletionTimestamp() != nil && !runsOnce:
+		// A write is lost with the object, so it is made again afterwards.
 		r.update(op.Resource, func(o *object) { *o = object{uid: live.GetUID(), replaced: true} })
 		return &operation.Again{Cause: errLeaving, Wait: func(ctx context.Context) error { return r.awaitAbsence(ctx, op, live.GetUID()) }}
+	case err != nil:
+		return r.retry(op, err)
 	}
 
 	hash := managed.Hash(live.GetManagedFields(), r.client.FieldManager(), r.seen.LeftAlone(op.Manifest))
 	r.update(op.Resource, func(o *object) {
-		*o = object{uid: live.GetUID(), written: true, fields: hash}
-		if op.Resource.GroupKind() == api.CRDKind.GroupKind() {
+		*o = object{uid: live.GetUID(), version: live.GetResourceVersion(), written: true, created: op.Kind == operation.Create, fields: hash}
+		if op.Resource.IsCRD() {
 			r.crdWritten = time.Now()
 		}
 	})
@@ -87,6 +89,66 @@ func (r *Runner) writable(ctx context.Context, op operation.Operation) (write.Ob
 	}, err
 }
 
+// sendOwn applies the object only over a version of it that is known to be the
+// release's to write. The server refuses any other, and only then is it read.
+func (r *Runner) sendOwn(ctx context.Context, op operation.Operation, target write.Object) (metav1.Object, error) {
+	target.Version = write.NoVersion
+	if target.Exists {
+		target.Version = cmp.Or(r.object(op.Resource).version, lo.FromPtr(r.seen.Meta(op.Resource)).ResourceVersion, write.NoVersion)
+	}
+	for attempt := 1; ; attempt++ {
+		reply, err := r.send(ctx, op, target)
+		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) || attempt > patientWrites {
+			return reply, err
+		}
+		live, found, readErr := api.In(r.client, api.Metadata(), target.Kind, op.Resource.Namespace).Get(ctx, op.Resource.Name)
+		switch {
+		case !found:
+			// The conflict is over something else, such as a quota's status.
+			return nil, cmp.Or(readErr, err)
+		case op.Kind == operation.Create && track.RunsOnce(op.Resource) && r.guard.Owns(observe.Live(live), false) && !r.wasDeleted(live.UID):
+			// An earlier attempt has made it, and its reply was lost.
+			return live, nil
+		case live.DeletionTimestamp != nil:
+			return live, errLeaving
+		case r.mayWrite(op, live):
+		case op.Manifest.Policy.CreateOnly && !track.RunsOnce(op.Resource):
+			return live, errLeftAlone
+		default:
+			return nil, taken(op, live)
+		}
+		if target.Exists, target.Version = true, live.ResourceVersion; attempt == patientWrites {
+			target.Version = ""
+		}
+	}
+}
+
+// mayWrite reports whether a live object is the release's, or the very one that the plan was allowed to take.
+func (r *Runner) mayWrite(op operation.Operation, object api.Meta) bool {
+	live := observe.Live(object)
+	if r.guard.Owns(live, false) || r.guard.MayShare(op.Manifest, live) {
+		return true
+	}
+	owner, namespace := guard.Owner(live)
+	seen := r.seen.Meta(op.Resource)
+	if seen == nil || seen.UID != live.UID {
+		return owner == "" && guard.Furniture(op.Resource)
+	}
+	before, beforeNamespace := guard.Owner(observe.Live(seen))
+	return owner == "" || owner == before && namespace == beforeNamespace
+}
+
+func taken(op operation.Operation, live api.Meta) error {
+	who, did := "somebody else", "created"
+	if name, namespace := guard.Owner(observe.Live(live)); name != "" {
+		who = fmt.Sprintf("release %q in namespace %q", name, namespace)
+	}
+	if live.UID == op.UID {
+		did = "took"
+	}
+	return fmt.Errorf("%s %s it during the deploy, and it was left as it is; --adopt takes it over in the next run", who, did)
+}
+
 // send applies the object. One that is ready by existing needs only its metadata
 // back; any other is watched from before the write, and the reply is its first state.
 func (r *Runner) send(ctx context.Context, op operation.Operation, target write.Object) (metav1.Object, error) {
@@ -102,7 +164,7 @@ func (r *Runner) send(ctx context.Context, op operation.Operation, target write.
 		// Its pods may come and go within moments, and they are the evidence.
 		// The wait reports it if they cannot be watched.
 		_ = r.stage.children[target.ID].Open(ctx)
-		if started := r.startedAlready(op, cell, target.HookRun); started != nil {
+		if started := r.startedAlready(op, cell); started != nil {
 			return started, nil
 		}
 	}
@@ -113,42 +175,70 @@ func (r *Runner) send(ctx context.Context, op operation.Operation, target write.
 	return live, err
 }
 
-// startedAlready finds the hook that an earlier attempt made, although its reply was
+// startedAlready finds the Job that an earlier attempt made, although its reply was
 // lost. It may have ended and expired since, and another apply would run it again.
-func (r *Runner) startedAlready(op operation.Operation, cell *watch.Cell, hookRun string) api.Object {
+func (r *Runner) startedAlready(op operation.Operation, cell *watch.Cell) api.Object {
+	hookRun := r.ledger.hookRun(op.Hook)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if hookRun == "" || r.backoffs[op.ID] == nil {
+	if op.Kind != operation.Create && hookRun == "" || r.backoffs[op.ID] == nil {
 		return nil
 	}
 	return cell.Find(func(o api.Object) bool {
-		return o.GetAnnotations()[marks.HookRun] == hookRun && o.GetUID() != op.UID && !r.deleted[o.GetUID()]
+		annotations := o.GetAnnotations()
+		return annotations[marks.HookRun] == hookRun && r.guard.Owns(resource.Live{Annotations: annotations}, false) &&
+			o.GetUID() != op.UID && o.GetUID() != lo.FromPtr(r.seen.Meta(op.Resource)).UID && !r.deleted[o.GetUID()]
 	})
 }
 
-// replace deletes an object whose update changes an immutable field, so that the
-// operation's next attempt creates it.
-func (r *Runner) replace(ctx context.Context, op operation.Operation, refusal error) error {
-	removal := op
-	removal.Cause, removal.ResourceVersion = operation.CauseRecreate, ""
-	var reason string
-	err := r.client.RetryConflicts(ctx, func() (err error) {
-		reason, err = r.remove(ctx, removal)
-		return err
-	})
+// refusedAsImmutable hands over to the operations that recreate the object, if the plan has them.
+func (r *Runner) refusedAsImmutable(op operation.Operation, refusal error) error {
+	r.recall()
+	why := write.Explain(refusal, op.Manifest)
+	if !r.stage.recreatable[op.Resource] {
+		op.Cause = operation.CauseRecreate
+		if live := r.seen.Meta(op.Resource); live != nil {
+			why += ". It cannot be recreated: " + cmp.Or(r.guard.Judge(observe.Request(op, live, guard.Impact{})).Reason, "objects that must stay would go with it")
+		}
+		return r.fail(op, refusal, why)
+	}
+	r.update(op.Resource, func(o *object) { o.immutable = why })
+	return nil
+}
+
+// takeOver makes planrun the manager of what earlier deploy tools wrote.
+func (r *Runner) takeOver(ctx context.Context, op operation.Operation) error {
+	target, err := r.writable(ctx, op)
 	if err != nil {
-		return err
+		return r.retry(op, err)
 	}
-	if reason != "" {
-		return r.fail(op, refusal, write.Explain(refusal, op.Manifest)+". It cannot be recreated: "+reason)
+	version, err := r.writer.TakeOver(ctx, target, op.Adopt)
+	switch {
+	case err != nil:
+		return fmt.Errorf("take over its fields: %w", err)
+	case version == "" && op.If != "":
+		return operation.ErrUnneeded
 	}
-	r.follower.Listener.Warning(op.Resource.String() + " is deleted and created anew: " + r.follower.Clean(write.Explain(refusal, op.Manifest)))
-	r.update(op.Resource, func(o *object) { o.replaced = true })
-	removal.UID = ""
-	return &operation.Again{Cause: errLeaving, Wait: func(ctx context.Context) error { return r.trackAbsence(ctx, removal) }}
+	r.update(op.Resource, func(o *object) { o.version = version })
+	return nil
 }
 
-// definedHere reports whether the plan brings the object's kind or its Namespace.
-func (r *Runner) definedHere(id resource.ID) bool {
-	return r.stage.defined[id.GroupKind()] || r.stage.namespaces[id.Namespace]
+// restart creates a hook again that was running when the plan was made, if it is
+// gone with its outcome unseen. The builder does the same for one that went earlier.
+func (r *Runner) restart(ctx context.Context, op operation.Operation) error {
+	if !r.object(op.Resource).replaced {
+		target, err := r.target(ctx, op)
+		if err == nil {
+			err = target.Cell.Load(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if last, gone := target.Cell.State(op.UID); !gone || last != nil || target.Cell.Recall(ctx, op.UID, op.ResourceVersion) {
+			return operation.ErrUnneeded
+		}
+		r.update(op.Resource, func(o *object) { o.replaced = true })
+		r.follower.Listener.Warning(fmt.Sprintf("%s runs again for %s: it was started, and vanished before its outcome was seen", op.Resource, op.Hook))
+	}
+	return r.apply(ctx, op)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,88 +20,99 @@ import (
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness/track"
+	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // delete makes one attempt at a delete operation.
 func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
-	if op.Cause == operation.CausePrune && op.Phase == operation.PhasePrune {
-		// What is old must not go while what replaces it has broken.
-		if err := r.pass(&r.stage.beforePrune); err != nil {
-			return err
-		}
-	}
-	r.mu.Lock()
-	if r.backoffs[op.ID] != nil {
-		// The object may have changed since the builder asked the guard.
-		op.ResourceVersion = ""
-	}
-	r.mu.Unlock()
-
-	reason, err := r.remove(ctx, op)
+	immutable := r.object(op.Resource).immutable
+	verdict, err := r.remove(ctx, op)
 	switch {
 	case err != nil:
 		return r.retry(op, err)
-	case reason == "":
+	case verdict.Reason == "" && op.If == operation.IfImmutable:
+		r.follower.Listener.Warning(op.Resource.String() + " is deleted and created anew: " + r.follower.Clean(immutable))
 		return nil
+	case verdict.Reason == "":
+		return nil
+	case op.If == operation.IfImmutable:
+		return errors.New(immutable + ". It cannot be recreated: " + verdict.Reason)
 	case op.Cause == operation.CauseRecreate && track.RunsOnce(op.Resource):
 		// Applying over a finished Job would look like a success.
-		return errors.New("the earlier one must be deleted before it can run again, but " + reason)
+		return errors.New("the earlier one must be deleted before it can run again, but " + verdict.Reason)
 	}
+	r.stage.scout.Note(op.Resource, op.UID, false)
 	r.update(op.Resource, func(o *object) {
-		o.settled = true
-		r.kept = append(r.kept, plan.Change{Resource: op.Resource, Effect: plan.Kept, Source: sourceOf(op), Reason: r.follower.Clean(reason)})
+		o.settled, o.held = true, verdict.Held
+		r.kept = append(r.kept, plan.Change{Resource: op.Resource, Effect: plan.Kept, Source: sourceOf(op), Reason: r.follower.Clean(verdict.Reason)})
 	})
 	return nil
 }
 
-// remove is the only way by which planrun deletes an object. It returns the
-// reason if the object must stay.
-func (r *Runner) remove(ctx context.Context, op operation.Operation) (spared string, err error) {
+// remove is the only way by which planrun deletes an object of a release. It
+// returns the guard's verdict if the object must stay.
+func (r *Runner) remove(ctx context.Context, op operation.Operation) (guard.Verdict, error) {
+	var gone guard.Verdict
 	kind, err := r.client.AnyVersion(ctx, versionOf(op))
 	if api.IsNotServed(err) {
 		r.noteDeleted(op, "", true)
-		return "", nil
+		return gone, nil
 	}
 	if err != nil {
-		return "", err
+		return gone, err
 	}
-
-	// With both preconditions the server deletes only the very state that the guard saw.
-	uid, version := op.UID, op.ResourceVersion
-	if uid == "" || version == "" {
-		live, found, err := api.In(r.client, api.Metadata(), kind, op.Resource.Namespace).Get(ctx, op.Resource.Name)
-		if err != nil {
-			return "", err
-		}
-		meant := cmp.Or(uid, r.object(op.Resource).uid)
-		if !found || (op.Cause == operation.CauseCleanup && meant != "" && live.UID != meant) {
-			r.noteDeleted(op, meant, true)
-			return "", nil
-		}
-		if reason := r.guard.Spare(requestFor(op, live)); reason != "" {
-			return reason, nil
-		}
-		uid, version = live.UID, live.ResourceVersion
+	live, err := r.doomed(ctx, op, kind)
+	if live == nil {
+		return gone, err
 	}
-	if reason, err := r.contents(ctx, op); reason != "" || err != nil {
-		return reason, err
+	if verdict := r.guard.Judge(observe.Request(op, live, guard.Impact{})); verdict.Reason != "" {
+		return verdict, nil
+	}
+	impact, err := r.stage.scout.OfDelete(ctx, op, live.UID)
+	if err != nil {
+		return gone, err
+	}
+	if op.Manifest != nil && refs.RunsPods(op.Manifest) && !track.RunsOnce(op.Resource) {
+		impact.Unanswered = r.unansweredObject()
+	}
+	if verdict := r.guard.Judge(observe.Request(op, live, impact)); verdict.Reason != "" {
+		return verdict, nil
 	}
 	if err := r.checkReplacement(ctx, op); err != nil {
-		return "", err
+		return gone, err
 	}
-	if op.Resource.GroupKind() == api.NamespaceKind.GroupKind() && op.Resource.Name == r.guard.Namespace {
+	if op.Resource == guard.Namespace(r.guard.Namespace) {
 		r.unlock(ctx)
 	}
-	return "", r.sendDelete(ctx, op, kind, uid, version)
+	// Without a policy the server orphans the pods of Jobs and ReplicationControllers.
+	propagation := cmp.Or(policyOf(op).Propagation, metav1.DeletePropagationBackground)
+	// With both preconditions the server deletes only the very state that the guard saw.
+	atOnce, err := r.sendDelete(ctx, kind.Path(op.Resource.Namespace, op.Resource.Name), metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion}, PropagationPolicy: &propagation,
+	})
+	if err == nil {
+		r.noteDeleted(op, live.UID, atOnce)
+	}
+	return gone, err
 }
 
-func requestFor(op operation.Operation, live api.Meta) guard.Request {
-	policy := policyOf(op)
-	return guard.Request{
-		ID: op.Resource, Cause: op.Cause, Stored: policy, Live: observe.Live(live), Adopt: op.Adopt,
-		// Only the object that the builder saw is known to be a hook that Helm left unmarked.
-		Hook: len(policy.Hooks) > 0 && op.UID == live.UID,
+// doomed returns the object that a delete is about, or nil if it is gone. It is
+// read only if it may have changed since it was observed.
+func (r *Runner) doomed(ctx context.Context, op operation.Operation, kind api.Kind) (api.Meta, error) {
+	r.mu.Lock()
+	retried := r.backoffs[op.ID] != nil
+	r.mu.Unlock()
+	if seen := r.seen.Meta(op.Resource); seen != nil && seen.UID == op.UID && !retried && op.If == "" {
+		return seen, nil
 	}
+	live, found, err := api.In(r.client, api.Metadata(), kind, op.Resource.Namespace).Get(ctx, op.Resource.Name)
+	meant := cmp.Or(op.UID, r.object(op.Resource).uid)
+	if err == nil && (!found || op.Cause == operation.CauseCleanup && meant != "" && live.UID != meant) {
+		r.noteDeleted(op, meant, true)
+		return nil, nil
+	}
+	return live, err
 }
 
 // checkReplacement makes sure that what is deleted to be recreated can be. A
@@ -119,32 +131,42 @@ func (r *Runner) checkReplacement(ctx context.Context, op operation.Operation) e
 	return nil
 }
 
-func (r *Runner) sendDelete(ctx context.Context, op operation.Operation, kind api.Kind, uid types.UID, version string) error {
-	// Without a policy the server orphans the pods of Jobs and ReplicationControllers.
-	propagation := cmp.Or(policyOf(op).Propagation, metav1.DeletePropagationBackground)
-	body, err := json.Marshal(metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &uid, ResourceVersion: &version}, PropagationPolicy: &propagation,
-	})
+// sendDelete makes one attempt, and reports whether the object is gone at once.
+func (r *Runner) sendDelete(ctx context.Context, path string, opts metav1.DeleteOptions) (gone bool, err error) {
+	body, err := json.Marshal(opts)
 	if err != nil {
-		return err
+		return false, err
 	}
-	reply, err := api.Whole().Decode(r.client.Once(ctx, api.Request{
-		Method: http.MethodDelete, Path: kind.Path(op.Resource.Namespace, op.Resource.Name), Body: body,
-	}))
-	if err != nil && !apierrors.IsNotFound(err) {
-		return err
+	reply, err := api.Whole().Decode(r.client.Once(ctx, api.Request{Method: http.MethodDelete, Path: path, Body: body}))
+	if apierrors.IsNotFound(err) {
+		return true, nil
 	}
 	// What is gone at once is answered with a Status, or with its last state unmarked.
-	r.noteDeleted(op, uid, err != nil || reply.GetDeletionTimestamp() == nil)
-	return nil
+	return err == nil && reply.GetDeletionTimestamp() == nil, err
 }
 
 func (r *Runner) noteDeleted(op operation.Operation, uid types.UID, gone bool) {
+	if uid != "" {
+		r.stage.scout.Note(op.Resource, uid, true)
+	}
 	r.update(op.Resource, func(o *object) {
-		*o = object{uid: uid, settled: gone}
+		*o = object{uid: uid, settled: gone, immutable: o.immutable}
 		r.deleted[uid] = uid != ""
 		delete(r.passed, op.Resource)
 	})
+}
+
+func (r *Runner) wasDeleted(uid types.UID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.deleted[uid]
+}
+
+// unansweredObject returns a custom object that the run has created and that no controller has answered, or zero.
+func (r *Runner) unansweredObject() resource.ID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return lo.MinBy(r.unanswered, func(a, b resource.ID) bool { return a.Compare(b) < 0 })
 }
 
 func versionOf(op operation.Operation) schema.GroupVersionKind {

@@ -3,46 +3,78 @@ package runner
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/operation"
-	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 )
+
+// tidyTime bounds a write that goes on after the run's context has ended.
+const tidyTime = 30 * time.Second
 
 func (r *Runner) record(ctx context.Context, op operation.Operation) error {
 	switch status := op.Status; {
 	case r.ledger.record == nil:
 		return fmt.Errorf("the plan has no record to set to %s", status)
-	case status.Pending() || status == release.Uninstalling:
+	case op.Begins():
 		return r.ledger.begin(ctx, status)
 	case status == release.Failed:
-		return r.ledger.fail(ctx)
+		return r.ledger.fail(ctx, r.rememberFinished)
 	case status == release.Uninstalled:
 		return r.ledger.uninstall(ctx)
-	case status != release.Deployed:
-		return fmt.Errorf("a revision cannot be set to %q", status)
+	case status == release.Deployed:
+		return r.ledger.succeed(ctx, r.remember)
 	}
-	if err := r.pass(&r.stage.beforeDeployed); err != nil {
-		return err
-	}
-	return r.ledger.succeed(ctx, r.remember)
+	return fmt.Errorf("a revision cannot be set to %q", op.Status)
 }
 
-// remember puts into the record what the run learnt of the objects.
+// housekeep marks or deletes an earlier revision.
+func (r *Runner) housekeep(ctx context.Context, op operation.Operation) (err error) {
+	if op.Tidy {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, tidyTime)
+		defer cancel()
+	}
+	if op.Kind == operation.MarkRecord {
+		err = r.ledger.mark(ctx, op.Revision, op.Status)
+	} else {
+		err = r.ledger.drop(ctx, op.Revision)
+	}
+	if err != nil && op.Tidy {
+		// The outcome is recorded by now, and stands.
+		r.follower.Listener.Warning(fmt.Sprintf("older revisions were not tidied up: %s: %v", op, err))
+		return nil
+	}
+	return err
+}
+
+// remember puts into a deployed revision what the run learnt of the objects.
 func (r *Runner) remember(state *release.State) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, entry := range state.Objects {
-		if object := r.objects[entry.ID]; object.written {
-			state.Objects[i].UID, state.Objects[i].Fields = object.uid, object.fields
+	state.Unseen = false
+	for i := range state.Objects {
+		entry := &state.Objects[i]
+		if entry.Found = false; r.objects[entry.ID].written {
+			entry.UID, entry.Fields = r.objects[entry.ID].uid, r.objects[entry.ID].fields
 		}
 	}
 	state.Leftovers = lo.FilterMap(state.Leftovers, func(entry release.Entry, _ int) (release.Entry, bool) {
-		// What had consent and was spared for its contents may yet be deleted by a later run.
-		entry.Held = entry.Held || (guard.Protected(entry.ID) && lo.ContainsBy(r.kept, func(c plan.Change) bool { return c.Resource == entry.ID }))
-		return entry, entry.Held && !r.deleted[r.objects[entry.ID].uid]
+		object := r.objects[entry.ID]
+		entry.Held = entry.Held || object.held
+		return entry, entry.Held && !r.deleted[object.uid]
 	})
+}
+
+// rememberFinished puts into any revision the Jobs that have succeeded, so that the next attempt does not run them again.
+func (r *Runner) rememberFinished(state *release.State) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, entry := range state.Objects {
+		if object := r.objects[entry.ID]; object.written && object.finished {
+			state.Objects[i].UID, state.Objects[i].Fields = object.uid, object.fields
+		}
+	}
 }

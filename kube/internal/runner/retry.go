@@ -11,6 +11,7 @@ import (
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/resource"
 )
 
 const (
@@ -44,7 +45,7 @@ func (r *Runner) retry(op operation.Operation, err error) error {
 			return nil
 		}}
 	}
-	if op.Manifest != nil && op.Kind != operation.Delete {
+	if op.Writes() {
 		return r.fail(op, err, write.Explain(err, op.Manifest))
 	}
 	return err
@@ -63,4 +64,9 @@ func (r *Runner) catchingUp(op operation.Operation, err error) bool {
 			strings.Contains(text, "no PriorityClass with name")
 	}
 	return false
+}
+
+// definedHere reports whether the plan brings the object's kind or its Namespace.
+func (r *Runner) definedHere(id resource.ID) bool {
+	return r.stage.defined[id.GroupKind()] || r.stage.namespaces[id.Namespace]
 }

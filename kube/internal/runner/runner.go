@@ -29,6 +29,10 @@ type Options struct {
 	Seen *observe.Observation
 	// Ledger keeps the release's records.
 	Ledger *Ledger
+	// Recall makes Follow.Clean hide the secret values of earlier revisions too.
+	Recall func()
+	// Lock takes the lock, if the run has had to create the Namespace for it first.
+	Lock func(context.Context) error
 	// Unlock gives up the lock, which must not be in a Namespace when that is deleted.
 	Unlock func(context.Context)
 }
@@ -38,6 +42,8 @@ type Runner struct {
 	client   *api.Client
 	seen     *observe.Observation
 	ledger   *Ledger
+	recall   func()
+	lock     func(context.Context) error
 	unlock   func(context.Context)
 	writer   write.Writer
 	guard    guard.Guard
@@ -54,6 +60,8 @@ type Runner struct {
 	// deleted holds the UIDs that this run has deleted.
 	deleted map[types.UID]bool
 	kept    []plan.Change
+	// unanswered lists the custom objects that the run has created, and whose waits ended without a controller's answer.
+	unanswered []resource.ID
 	// crdWritten is when a CRD last changed.
 	crdWritten time.Time
 }
@@ -61,13 +69,19 @@ type Runner struct {
 // object is what the run has done to one identity.
 type object struct {
 	// uid is that of the object that the run wrote, tracked or deleted.
-	uid     types.UID
-	written bool
+	uid types.UID
+	// version is the resourceVersion that the run's last write gave it.
+	version          string
+	written, created bool
 	// fields is the hash of what the write left planrun owning.
 	fields string
-	// settled is set once a delete has left nothing to wait for.
-	settled bool
-	// replaced is set once an update has deleted the object to create it anew.
+	// finished marks a Job that has succeeded.
+	finished bool
+	// immutable is the server's refusal of the update, which makes the operations that recreate it needed.
+	immutable string
+	// settled is set once a delete has left nothing to wait for, and held if a later run may delete what this one kept.
+	settled, held bool
+	// replaced is set once the object that a write was meant for is known to be gone.
 	replaced bool
 }
 
@@ -80,9 +94,9 @@ func New(ctx context.Context, p *plan.Plan, opts Options) *Runner {
 	}
 	client := opts.Follow.Client
 	r := &Runner{
-		client: client, seen: opts.Seen, ledger: opts.Ledger, unlock: opts.Unlock,
+		client: client, seen: opts.Seen, ledger: opts.Ledger, recall: opts.Recall, lock: opts.Lock, unlock: opts.Unlock,
 		writer:  write.Writer{Client: client, Seen: opts.Seen, Release: p.Release},
-		guard:   guard.Guard{Name: p.Release.Name, Namespace: p.Release.Namespace, Allow: p.AllowDelete},
+		guard:   guard.For(p),
 		hub:     watch.NewHub(ctx, client, label),
 		objects: map[resource.ID]object{}, backoffs: map[string]*api.Backoff{},
 		passed: map[resource.ID]follow.Target{}, deleted: map[types.UID]bool{},
@@ -95,37 +109,50 @@ func New(ctx context.Context, p *plan.Plan, opts Options) *Runner {
 // Close ends the watches.
 func (r *Runner) Close() { r.hub.Close() }
 
-// Handles reports whether the kind is one of the runner's.
-func Handles(kind operation.Kind) bool {
-	return kind.Waits() || kind == operation.Create || kind == operation.Update || kind == operation.Delete || kind == operation.RecordRelease
-}
-
 // Run performs one operation. The text of its error is fit to show.
 func (r *Runner) Run(ctx context.Context, op operation.Operation) error {
-	if !op.Kind.Waits() || policyOf(op).Tracking.FailMode != resource.FailAtEnd {
+	if op.If == operation.IfImmutable && r.object(op.Resource).immutable == "" {
+		return operation.ErrUnneeded
+	}
+	// The last look waits for objects in fail mode at-end, so it is not what they wait for.
+	if !op.Kind.Waits() || policyOf(op).Tracking.FailMode != resource.FailAtEnd && op.Kind != operation.Verify {
 		defer r.Active()()
 	}
-	if r.stage.takesTime(op) {
-		defer r.stage.waitsEnded.Add(1)
+	return r.fit(op, r.performer(op)(ctx, op))
+}
+
+func (r *Runner) performer(op operation.Operation) func(context.Context, operation.Operation) error {
+	switch {
+	case op.CreatesHome():
+		return r.createHome
+	case op.If == operation.IfVanished:
+		return r.restart
 	}
-	var err error
 	switch op.Kind {
 	case operation.Create, operation.Update:
-		err = r.apply(ctx, op)
+		return r.apply
 	case operation.Delete:
-		err = r.delete(ctx, op)
+		return r.delete
+	case operation.TakeOver:
+		return r.takeOver
+	case operation.Unblock:
+		return r.unblock
 	case operation.TrackReadiness:
-		err = r.trackReadiness(ctx, op)
+		return r.trackReadiness
 	case operation.TrackPresence:
-		err = r.trackPresence(ctx, op)
+		return r.trackPresence
 	case operation.TrackAbsence:
-		err = r.trackAbsence(ctx, op)
+		return r.trackAbsence
+	case operation.Verify:
+		return r.verify
 	case operation.RecordRelease:
-		err = r.record(ctx, op)
-	default:
-		err = fmt.Errorf("no runner for operations of kind %q", op.Kind)
+		return r.record
+	case operation.MarkRecord, operation.DeleteRecord:
+		return r.housekeep
 	}
-	return r.fit(op, err)
+	return func(context.Context, operation.Operation) error {
+		return fmt.Errorf("no runner for operations of kind %q", op.Kind)
+	}
 }
 
 // Active counts something as active for fail mode at-end, until done is called.
@@ -149,8 +176,8 @@ func (f *failure) Unwrap() []error { return []error{f.evidence, f.cause} }
 
 // fit is the one way out for errors: the server may quote a Secret in any of them.
 func (r *Runner) fit(op operation.Operation, err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, operation.ErrUnneeded) {
+		return err
 	}
 	if again, ok := err.(*operation.Again); ok { //nolint:errorlint // never wrapped
 		return &operation.Again{
@@ -165,6 +192,7 @@ func (r *Runner) fit(op operation.Operation, err error) error {
 }
 
 func (r *Runner) fail(op operation.Operation, cause error, reason string) error {
+	r.recall()
 	return &failure{&plan.Evidence{Resource: op.Resource, Source: sourceOf(op), Reason: r.follower.Clean(reason)}, cause}
 }
 

@@ -3,12 +3,11 @@ package runner
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/follow"
 	"github.com/planrun/planrun/kube/internal/observe"
@@ -27,19 +26,15 @@ type stage struct {
 	// defined holds the kinds whose CRD the plan writes, and namespaces the Namespaces.
 	defined    map[schema.GroupKind]bool
 	namespaces map[string]bool
-	// wanted holds what is to outlast the plan: all that it names and does not delete.
-	wanted map[resource.ID]bool
-	vacant map[observe.Place]*vacancy
-	// waitsEnded counts the ended waits that can take time.
-	waitsEnded atomic.Int64
+	// recreatable holds the objects that the plan recreates if their update is refused.
+	recreatable map[resource.ID]bool
+	scout       *observe.Scout
 	// absenceTimeout bounds each wait for absence; 0 leaves that to the run.
 	absenceTimeout time.Duration
 
 	// background is the context of the waits that block nothing.
 	background context.Context
 	waits      sync.WaitGroup
-
-	beforePrune, beforeDeployed checkpoint
 }
 
 // Begin readies the runner for a plan, and starts the watches that it will need
@@ -49,36 +44,37 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 	s := &stage{
 		awaited: map[resource.ID]bool{}, children: map[resource.ID]watch.Children{},
 		defined: map[schema.GroupKind]bool{}, namespaces: map[string]bool{},
+		recreatable: map[resource.ID]bool{}, scout: observe.NewScout(r.seen, p),
 		absenceTimeout: absenceTimeout, background: background,
 	}
 	r.stage = s
-	s.wanted = lo.SliceToMap(p.Changes, func(c plan.Change) (resource.ID, bool) {
-		return c.Resource, c.Effect != plan.Deleted && (c.Effect != plan.HookRun || p.Action != resource.Uninstall)
-	})
 
 	var watched []operation.Operation
 	for _, op := range p.Operations {
 		switch {
+		case op.CreatesHome():
+			s.namespaces[op.Resource.Name] = true
 		case op.Manifest == nil:
+		case op.If == operation.IfImmutable && !op.Settle:
+			s.recreatable[op.Resource] = true
 		case op.Kind == operation.TrackReadiness || op.Kind == operation.TrackPresence || (op.Kind == operation.TrackAbsence && op.External):
 			needsWatch := op.Kind != operation.TrackReadiness || op.External || !track.Static(*op.Manifest, r.follower.Rules)
-			if op.Kind == operation.TrackReadiness {
+			if op.Kind == operation.TrackReadiness && !op.Settle {
 				s.awaited[op.Resource] = needsWatch
 			}
 			if needsWatch {
 				watched = append(watched, op)
 			}
-		case op.Kind != operation.Create && op.Kind != operation.Update:
-		case op.Resource.GroupKind() == api.NamespaceKind.GroupKind():
+		case !op.Writes():
+		case guard.IsNamespace(op.Resource):
 			s.namespaces[op.Resource.Name] = true
-		case op.Resource.GroupKind() == api.CRDKind.GroupKind():
+		case op.Resource.IsCRD():
 			for _, kind := range api.DefinedBy(op.Manifest.Object) {
 				r.client.Learn(kind)
 				s.defined[kind.GroupKind()] = true
 			}
 		}
 	}
-	s.vacant = s.vacancies(p)
 	r.startBoards(ctx, watched)
 	r.startChildren(watched)
 	return func() {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/follow"
 	"github.com/planrun/planrun/kube/internal/watch"
@@ -45,9 +46,6 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 		return r.follower.Settled(ctx, target)
 	}
 
-	if err := r.rerunIfVanished(ctx, op); err != nil {
-		return err
-	}
 	target, err := r.awaitReadiness(ctx, op)
 	if err != nil && ctx.Err() != nil {
 		return err
@@ -63,12 +61,20 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 		}
 		return cmp.Or(err, r.ledger.noteHook(ctx, op, phase, target.UID))
 	}
-	if err == nil && target.UID != "" && (op.Manifest == nil || !track.Finishes(op.Manifest.Object)) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.passed[op.Resource] = target
+	if err != nil || target.UID == "" {
+		return err
 	}
-	return err
+	finishes := op.Manifest != nil && track.Finishes(op.Manifest.Object)
+	r.update(op.Resource, func(o *object) {
+		if o.finished = finishes; !finishes {
+			r.passed[op.Resource] = target
+		}
+	})
+	if finishes && reconcile.Expires(op.Manifest) && r.object(op.Resource).written {
+		// Once the cluster has removed the Job, only the record can tell the run after a kill that it is done.
+		return r.ledger.amend(ctx, r.rememberFinished)
+	}
+	return nil
 }
 
 func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (follow.Target, error) {
@@ -104,6 +110,11 @@ func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (fo
 	verdict, err := r.follower.Ready(ctx, target)
 	if err == nil && verdict.State != readiness.Ready {
 		r.follower.Listener.Warning(fmt.Sprintf("%s is %s: %s", op.Resource, verdict.State, verdict.Reason))
+		r.update(op.Resource, func(o *object) {
+			if o.created && verdict.State == readiness.Unknown {
+				r.unanswered = append(r.unanswered, op.Resource)
+			}
+		})
 	}
 	return target, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/samber/lo"
@@ -20,38 +19,9 @@ import (
 
 var errDeleted = errors.New("it was deleted during the deploy")
 
-// checkpoint is a moment of a plan before which the blocking resources are
-// looked at again, once for all the operations that ask.
-type checkpoint struct {
-	once   sync.Once
-	err    error
-	passed atomic.Bool
-}
-
-// pass returns nil once the checkpoint is passed. Until then it asks for another
-// attempt, since the look may wait and must do so outside the operation's slot.
-func (r *Runner) pass(c *checkpoint) error {
-	if c.passed.Load() {
-		return nil
-	}
-	return &operation.Again{Wait: func(ctx context.Context) error {
-		looked := false
-		c.once.Do(func() {
-			looked, c.err = true, r.verify(ctx)
-			c.passed.Store(c.err == nil)
-		})
-		if c.err != nil && !looked {
-			// The operation that looked reports it, and so ends the run.
-			<-ctx.Done()
-			return context.Cause(ctx)
-		}
-		return c.err
-	}}
-}
-
 // verify looks at the blocking resources again: one that was ready early in the
 // run may not be at its end. It returns once all are ready at one look.
-func (r *Runner) verify(ctx context.Context) error {
+func (r *Runner) verify(ctx context.Context, _ operation.Operation) error {
 	r.mu.Lock()
 	// What the run has cleaned up itself is not missed.
 	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t follow.Target) bool { return r.deleted[t.UID] })

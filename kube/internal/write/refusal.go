@@ -69,6 +69,10 @@ func Explain(err error, r *resource.Resource) string {
 	if _, detail, ok := strings.Cut(text, "): "); ok && strings.HasPrefix(text, "failed to create typed patch object") {
 		text = detail
 	}
+	// The server may add a diff, which splits long values where no scrubbing can find them.
+	if first, _, more := strings.Cut(text, "\n"); more && (secret || len(r.Policy.SensitivePaths) > 0) {
+		text = first
+	}
 	if Immutable(err) && r.Policy.Recreate == "" {
 		text += `. To delete and recreate the object when such a field changes, add the annotation planrun.dev/recreate: if-immutable`
 	}

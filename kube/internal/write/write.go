@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/kube/internal/observe"
@@ -32,7 +33,13 @@ type Object struct {
 	HookRun string
 	// Exists is set if the write is an update.
 	Exists bool
+	// Version is the resourceVersion that a live object must have, or empty for any.
+	// An object that is missing is created whatever it says.
+	Version string
 }
+
+// NoVersion is a [Object.Version] that no object has, so that an apply can only create.
+const NoVersion = "1"
 
 func (o Object) path() string { return o.Kind.Path(o.ID.Namespace, o.ID.Name) }
 
@@ -76,26 +83,32 @@ func (w Writer) CheckReplacement(ctx context.Context, o Object) error {
 }
 
 // TakeOver makes planrun the owner of what earlier deploy tools wrote, so that
-// the next apply removes the keys that have left the manifest.
-func (w Writer) TakeOver(ctx context.Context, o Object, adopting bool) error {
+// the next apply removes the keys that have left the manifest. It returns the
+// object's new version, or "" if there was nothing to take.
+func (w Writer) TakeOver(ctx context.Context, o Object, adopting bool) (version string, err error) {
 	manager := w.Client.FieldManager()
-	live := w.Seen.Meta(o.ID)
-	return w.Client.RetryConflicts(ctx, func() error {
-		if live == nil || !managed.HasPredecessor(live.ManagedFields, manager, adopting) {
+	seen := w.Seen.Meta(o.ID)
+	live := seen
+	err = w.Client.RetryConflicts(ctx, func() error {
+		// Another object of the name, or one that has changed hands, is not the one to take.
+		if live == nil || live.UID != seen.UID || live.Annotations[marks.ReleaseName] != seen.Annotations[marks.ReleaseName] ||
+			!managed.HasPredecessor(live.ManagedFields, manager, adopting) {
 			return nil
 		}
 		patch, err := managed.TakeOver(live, manager, adopting)
 		if err != nil {
 			return err
 		}
-		_, err = w.Client.Once(ctx, api.Request{
+		reply, err := api.Metadata().Decode(w.Client.Once(ctx, api.Request{
 			Method: http.MethodPatch, Path: o.path(), Query: url.Values{"fieldManager": {manager}},
 			ContentType: string(types.JSONPatchType), Accept: api.Metadata().Accept(), Body: patch,
-		})
-		if apierrors.IsNotFound(err) {
+		}))
+		switch {
+		case err == nil:
+			version = reply.ResourceVersion
+		case apierrors.IsNotFound(err):
 			return nil
-		}
-		if apierrors.IsConflict(err) {
+		case apierrors.IsConflict(err):
 			fresh, _, getErr := api.In(w.Client, api.Metadata(), o.Kind, o.ID.Namespace).Get(ctx, o.ID.Name)
 			if getErr != nil {
 				return getErr
@@ -104,6 +117,7 @@ func (w Writer) TakeOver(ctx context.Context, o Object, adopting bool) error {
 		}
 		return err
 	})
+	return version, err
 }
 
 func (w Writer) query(dryRun bool) url.Values {
@@ -121,6 +135,9 @@ func (w Writer) body(ctx context.Context, o Object) ([]byte, error) {
 		if object, err = w.leaveAlone(ctx, o, object); err != nil {
 			return nil, err
 		}
+	}
+	if o.Version != "" {
+		object.SetResourceVersion(o.Version)
 	}
 	body, err := json.Marshal(object.Object)
 	return yamlSafe(body), err

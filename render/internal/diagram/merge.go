@@ -59,7 +59,7 @@ func merge(p *plan.Plan, opts Options, ran run) *merged {
 		case op.Resource.Kind == "":
 			// A record that went wrong is the news of the run, so it stays.
 			wrong := step.Ran.Outcome == plan.Failed || step.Ran.Outcome == plan.Cancelled
-			folds := op.Kind == operation.Barrier || op.Kind == operation.RecordRelease && !opts.Records && !wrong
+			folds := op.Kind == operation.Barrier || op.Kind.Bookkeeping() && !opts.Records && !wrong
 			n = m.add(op, folds && !opts.Operations)
 		case opts.Operations:
 			n = m.add(op, false)

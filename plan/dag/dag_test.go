@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/planrun/planrun/internal/dag"
+	"github.com/planrun/planrun/plan/dag"
 )
 
 func TestEitherAnOrderOrACycle(t *testing.T) {
@@ -77,4 +77,28 @@ func TestNamed(t *testing.T) {
 	if g, sound := build([]string{"a"}, [2]string{"a", "x"}); sound || len(g.Successors(0)) != 0 {
 		t.Error("an edge to nowhere counts")
 	}
+}
+
+func TestTheLibrarysAnswersAgree(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		end := rapid.IntRange(0, 7)
+		edges := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) dag.Edge {
+			return dag.Edge{From: end.Draw(t, "from"), To: end.Draw(t, "to")}
+		}), 0, 14).Draw(t, "edges")
+		g, a := dag.New(8, edges), end.Draw(t, "a")
+		b := end.Filter(func(b int) bool { return b != a }).Draw(t, "b")
+		there, back := slices.Contains(g.Descendants(a), b), slices.Contains(g.Descendants(b), a)
+		if component := g.Components(); (component[a] == component[b]) != (there && back) {
+			t.Fatalf("components %v, though there: %t and back: %t", component, there, back)
+		}
+		path := g.Path(a, b)
+		if (path != nil) != there {
+			t.Fatalf("path %v, though there: %t", path, there)
+		}
+		for i := 1; i < len(path); i++ {
+			if !slices.Contains(edges, dag.Edge{From: path[i-1], To: path[i]}) {
+				t.Fatalf("%v is no path", path)
+			}
+		}
+	})
 }

@@ -1,5 +1,6 @@
-// Package dag orders the integer vertices of a directed graph in linear time,
-// and explains a cycle when there is no order.
+// Package dag holds the graph algorithms of a plan, on integer vertices.
+// dominikbraun/graph finds components, paths and descendants. The topological
+// order is ours, since both of the library's sorts are quadratic.
 package dag
 
 // Edge leads from one vertex to another. Both are in [0, n).

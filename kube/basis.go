@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/kube/internal/observe"
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
+)
+
+// ErrStale means that what a plan was built from has changed since.
+var ErrStale = errors.New("plan is stale")
+
+// mostStale bounds the objects that the error of a stale plan names.
+const mostStale = 20
+
+// Basis returns the fingerprints of what a plan was built from.
+func (v *Survey) Basis(ctx context.Context, p *plan.Plan) (*plan.Basis, error) {
+	identity, err := observe.Identity(ctx, v.session.client)
+	if err != nil {
+		return nil, err
+	}
+	objects := lo.FilterMap(p.Operations, func(op operation.Operation, _ int) (plan.ObjectBasis, bool) {
+		if op.Kind.Waits() || op.Manifest == nil || op.If == operation.IfVanished {
+			return plan.ObjectBasis{}, false
+		}
+		return plan.ObjectBasis{Resource: op.Resource, Version: op.Manifest.Object.GroupVersionKind().Version, Fingerprint: v.seen.Fingerprint(op.Resource)}, true
+	})
+	return &plan.Basis{
+		Cluster: strings.Join(identity, "\n"), History: v.History.Fingerprint(),
+		Objects: lo.UniqBy(objects, func(o plan.ObjectBasis) resource.ID { return o.Resource }),
+	}, nil
+}
+
+// Confirm reads again what a plan was built from, and returns [ErrStale] if that
+// has changed. It returns what it has read beside an error.
+func (s *Session) Confirm(ctx context.Context, p *plan.Plan) (*Survey, error) {
+	manifests := p.Manifests()
+	v, err := s.Look(ctx, manifests)
+	if err != nil {
+		return v, err
+	}
+	identity, err := observe.Identity(ctx, s.client)
+	if err != nil {
+		return v, err
+	}
+	if !sameCluster(strings.Split(p.Basis.Cluster, "\n"), identity) {
+		return v, fmt.Errorf("%w: it was made for another cluster", ErrStale)
+	}
+	if v.History.Fingerprint() != p.Basis.History {
+		now := "it has no history now"
+		if newest := v.History.Newest(); newest.Revision > 0 {
+			now = fmt.Sprintf("its newest revision is now %d, %s", newest.Revision, newest.Status)
+		}
+		return v, fmt.Errorf("%w: release %s has changed since it was made; %s", ErrStale, s.opts.Release, now)
+	}
+	touched := lo.Map(p.Basis.Objects, func(o plan.ObjectBasis, _ int) resource.Resource {
+		return release.Entry{ID: o.Resource, Version: o.Version}.Stub()
+	})
+	if err := v.Observe(ctx, lo.UniqBy(append(touched, manifests...), func(r resource.Resource) resource.ID { return r.ID })); err != nil {
+		return v, err
+	}
+	// An autoscaler that the plan deletes no longer holds a workload's replicas.
+	v.seen.Expect(lo.Reject(manifests, func(r resource.Resource, _ int) bool {
+		return observe.IsAutoscaler(r.ID) && slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Resource == r.ID && c.Effect == plan.Deleted })
+	}))
+	changes := v.changedSince(p)
+	if len(changes) == 0 {
+		findings, err := v.Inspect(ctx, p, false)
+		if err != nil {
+			return v, err
+		}
+		for _, op := range p.Operations {
+			if op.Kind == operation.Update && len(findings[op.Resource].Impact.Drops) > 0 {
+				changes = append(changes, "objects have gained fields that "+op.Resource.String()+" would drop")
+			}
+		}
+	}
+	if len(changes) == 0 {
+		return v, nil
+	}
+	if more := len(changes) - mostStale; more > 0 {
+		changes = append(changes[:mostStale], fmt.Sprintf("and %d more", more))
+	}
+	return v, fmt.Errorf("%w: since it was made, %s", ErrStale, s.opts.Secrets.Clean(strings.Join(changes, ", ")))
+}
+
+func (v *Survey) changedSince(p *plan.Plan) (changes []string) {
+	for _, object := range p.Basis.Objects {
+		// The session may have created the release's Namespace itself, to take the lock.
+		ownNamespace := object.Resource == guard.Namespace(p.Release.Namespace) && v.session.lock != nil
+		switch now := v.seen.Fingerprint(object.Resource); {
+		case now == object.Fingerprint || (ownNamespace && object.Fingerprint == ""):
+		case now == "":
+			changes = append(changes, object.Resource.String()+" was deleted")
+		case object.Fingerprint == "":
+			changes = append(changes, object.Resource.String()+" was created")
+		default:
+			changes = append(changes, object.Resource.String()+" was changed")
+		}
+	}
+	// An object that is only waited for may change, but must still be the same one.
+	for _, op := range p.Operations {
+		if live := v.seen.Meta(op.Resource); op.Kind == operation.TrackReadiness && op.UID != "" && op.Hook == "" && !op.Settle && (live == nil || live.UID != op.UID) {
+			changes = append(changes, op.Resource.String()+" was deleted")
+		}
+	}
+	return lo.Uniq(changes)
+}
+
+// sameCluster compares by the best name that both sides know: the plan may have
+// been made with other rights, or through another address.
+func sameCluster(then, now []string) bool {
+	if len(then) == len(now) {
+		return then[0] == now[0]
+	}
+	return lo.LastOrEmpty(then) == lo.LastOrEmpty(now)
+}
