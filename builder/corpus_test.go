@@ -31,6 +31,7 @@ func TestCorpus(t *testing.T) {
 		{"cert-manager-chart", "cert-manager", []string{"ready Deployment/cert-manager-webhook > create MutatingWebhookConfiguration/cert-manager-webhook > create Job/cert-manager-startupapicheck"}, nil},
 		{"kube-prometheus", "monitoring", []string{
 			"ready CustomResourceDefinition/prometheuses.monitoring.coreos.com > create Prometheus/k8s",
+			"create ServiceAccount/prometheus-k8s > create Prometheus/k8s", "create ClusterRoleBinding/prometheus-k8s > create Prometheus/k8s",
 			"ready Deployment/prometheus-adapter > create APIService/v1beta1.metrics.k8s.io",
 		}, []string{"gone Prometheus/k8s > delete Deployment/prometheus-operator > delete ClusterRoleBinding/prometheus-operator"}},
 		{"argo-waves-hooks", "welcome", nil, nil},

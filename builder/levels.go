@@ -61,6 +61,8 @@ type node struct {
 	needs, essentials []*node
 	fans              []int
 	pulled            bool
+	// subjects are the nodes that its readiness is about, as a canary's is about its target.
+	subjects []*node
 	// consumers are the nodes whose pods mount this claim.
 	consumers []*node
 	// unbound marks a claim that stays pending until it is mounted; mayBeUnbound also

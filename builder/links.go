@@ -140,6 +140,9 @@ func (ln *linker) infer(ref refs.Ref) {
 		if ref.Strength == refs.Essential {
 			to.essentials = append(to.essentials, from)
 		}
+		if ref.Subject {
+			to.subjects = append(to.subjects, from)
+		}
 		if guard.IsClaim(need.ID) {
 			mode := ln.refs.BindingMode(ref.Need)
 			from.consumers = append(from.consumers, to)
@@ -196,7 +199,7 @@ func (ln *linker) wire() {
 func (ln *linker) wireLink(l link) {
 	from, to := l.from, l.to
 	if l.rank < hard && from.object != nil && to.object != nil && !from.doomed {
-		if to.write == none {
+		if to.write == none && !slices.Contains(to.subjects, from) {
 			return // nothing is written, so nothing can come too early
 		}
 		if from.start > to.level {

@@ -48,6 +48,16 @@ type Status struct {
 type ResourceStatus struct {
 	resource.ID
 	readiness.Verdict
+	// Evidence is set if a container of the object, or of a workload that it owns, is at fault.
+	Evidence *plan.Evidence `json:"evidence,omitempty"`
+}
+
+// Report gives the lines in which a failed deploy would tell of the [ResourceStatus.Evidence]; none without it.
+func (r ResourceStatus) Report() []string {
+	if r.Evidence == nil {
+		return nil
+	}
+	return describe(r.ID.String(), r.Evidence)
 }
 
 // Revision describes one revision for a listing.

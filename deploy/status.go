@@ -5,7 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -36,8 +36,8 @@ func (d *Deployer) Status(ctx context.Context, rel Release) (*Status, error) {
 			return live[r.ID] == nil && (r.Policy.Skip || (len(r.Policy.Hooks) > 0 && len(r.Policy.On) == 0))
 		})
 		verdicts, err := s.cluster.Judge(ctx, resources, live)
-		return &Status{Release: revisionOf(record), Resources: lo.Map(verdicts, func(v readiness.Verdict, i int) ResourceStatus {
-			return ResourceStatus{resources[i].ID, v}
+		return &Status{Release: revisionOf(record), Resources: lo.Map(verdicts, func(j kube.Judgement, i int) ResourceStatus {
+			return ResourceStatus{ID: resources[i].ID, Verdict: j.Verdict, Evidence: j.Evidence}
 		})}, err
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -28,8 +29,14 @@ func (s *Session) Read(ctx context.Context, resources []resource.Resource) (map[
 	return observe.Read(ctx, s.client, api.Whole(), label, resources)
 }
 
+// Judgement is a verdict, with the logs and events of a container that is at fault.
+type Judgement struct {
+	readiness.Verdict
+	Evidence *plan.Evidence
+}
+
 // Judge gives a verdict on each resource as it is in live, its pods included.
-func (s *Session) Judge(ctx context.Context, resources []resource.Resource, live map[resource.ID]*unstructured.Unstructured) ([]readiness.Verdict, error) {
+func (s *Session) Judge(ctx context.Context, resources []resource.Resource, live map[resource.ID]*unstructured.Unstructured) ([]Judgement, error) {
 	opts := s.followOptions()
 	opts.Hub, opts.Busy = watch.NewHub(ctx, s.client, ""), func() bool { return false }
 	defer opts.Hub.Close()
@@ -37,20 +44,20 @@ func (s *Session) Judge(ctx context.Context, resources []resource.Resource, live
 	children := opts.Hub.Children(lo.Map(resources, func(r resource.Resource, _ int) watch.Family { return follow.FamilyOf(r.ID, r.Object) }))
 	lo.ForEach(children, func(c watch.Children, _ int) { c.Start() })
 
-	verdicts := make([]readiness.Verdict, len(resources))
+	verdicts := make([]Judgement, len(resources))
 	for i, r := range resources {
 		switch object := live[r.ID]; {
 		case object == nil:
-			verdicts[i] = readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}
+			verdicts[i].Verdict = readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}
 		case object.GetDeletionTimestamp() != nil:
 			r.Object = object
-			verdicts[i] = readiness.Judge(r, s.opts.Rules)
+			verdicts[i].Verdict = readiness.Judge(r, s.opts.Rules)
 			verdicts[i].Reason = s.opts.Secrets.Clean(verdicts[i].Reason)
 		default:
 			kind, err := s.client.AnyVersion(ctx, object.GroupVersionKind())
 			if err == nil {
-				target := follow.Target{Op: operation.Operation{Resource: r.ID}, Kind: kind, Policy: r.Policy, Children: children[i]}
-				verdicts[i], err = follower.Glance(ctx, target, object)
+				target := follow.Target{Op: operation.Operation{Resource: r.ID, Manifest: &r}, Kind: kind, Policy: r.Policy, Children: children[i]}
+				verdicts[i].Verdict, verdicts[i].Evidence, err = follower.Glance(ctx, target, object)
 			}
 			if err != nil {
 				return nil, err

@@ -89,6 +89,11 @@ func (a *app) showStatus(revision *deploy.Revision, resources []deploy.ResourceS
 		}
 	}
 	lines := text.Table(rows)
+	for _, r := range resources {
+		if report := r.Report(); report != nil {
+			lines = append(append(lines, ""), report...)
+		}
+	}
 	if revision != nil {
 		title := fmt.Sprintf("Release %s/%s: revision %d, %s; %d of %s ready",
 			revision.Namespace, revision.Name, revision.Revision, revision.Status, ready, text.Count(len(resources), "object"))

@@ -92,6 +92,23 @@ func (c customReader) read(path, key string, ref fields.Map) {
 	}
 }
 
+// canaries puts each Flagger Canary after all that it tries out: its target, and
+// the ConfigMaps and Secrets of that target.
+func (g *Graph) canaries() {
+	canaryOf := map[int]int{}
+	for i, ref := range g.Refs {
+		if kindOf(g.objects[ref.User].ID) == (groupKind{"flagger.app", "Canary"}) && g.pods[ref.Need].spec != nil {
+			g.Refs[i].Subject, canaryOf[ref.Need] = true, ref.User
+		}
+	}
+	for _, ref := range g.Refs {
+		canary, tried := canaryOf[ref.User]
+		if kind := kindOf(g.objects[ref.Need].ID); tried && (kind == groupKind{"", "ConfigMap"} || kind == groupKind{"", "Secret"}) {
+			g.add(canary, ref.Need, "tries out changes to", Rule{Strength: Advisory, Subject: true})
+		}
+	}
+}
+
 // inGroup is true also for a reference that gives no API group.
 func inGroup(ref fields.Map, group string) bool {
 	versioned, _, grouped := strings.Cut(ref.Text("apiVersion"), "/")

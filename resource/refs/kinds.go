@@ -198,15 +198,3 @@ func (g *Graph) BindingMode(claim int) string {
 	}
 	return cmp.Or(g.body(class).Text("volumeBindingMode"), "Immediate")
 }
-
-// BuiltIn reports whether the API server itself serves the group, so that its
-// objects need no operator.
-func BuiltIn(group string) bool {
-	switch group {
-	case rbac, registration, networking, storage, flowControl, "apiextensions.k8s.io", "apiregistration.k8s.io",
-		"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "node.k8s.io",
-		"resource.k8s.io", "scheduling.k8s.io", "storagemigration.k8s.io":
-		return true
-	}
-	return !strings.Contains(group, ".")
-}

@@ -31,6 +31,8 @@ type Rule struct {
 	Ready bool
 	// Pulls marks what a hook cannot do without.
 	Pulls bool
+	// Subject marks what the user's readiness is about, so that even an unchanged user is judged only after it is written.
+	Subject bool
 	// Reason reads as a clause about the user: "mounts ConfigMap shop/settings".
 	Reason string
 }
@@ -108,6 +110,7 @@ func Find(objects []*resource.Resource, verb func(object int) string) *Graph {
 			g.customNeeds(i)
 		}
 	}
+	g.canaries()
 	g.admission(verb)
 	return g
 }

@@ -197,5 +197,5 @@ func TestBarePodIsNotReadyOnItsOldContainer(t *testing.T) {
 
 	run = s.Apply(withImage(web, "v2")).Sees("Pod/web progressing", `its new image "v2"`)
 	s.SetStatus(web, withImage(podStatus(true, 1, "running: {}", "terminated: {exitCode: 137}"), "v2"))
-	run.Succeeds()
+	s.Omits(run.Succeeds().Transcript(), "exited")
 }

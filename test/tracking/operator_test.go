@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,11 +91,11 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-func (o operator) status() readiness.Verdict {
+func (o operator) status() deploy.ResourceStatus {
 	o.Helper()
 	status, err := o.Deployer.Status(o.Context(), o.Release)
 	o.Must(err)
-	return status.Resources[0].Verdict
+	return status.Resources[0]
 }
 
 func TestOperator(t *testing.T) {
@@ -122,6 +123,8 @@ func TestOperator(t *testing.T) {
 		run := o.Apply(o.server("v1", works))
 		o.SetStatus(o.server("v1", works), "{phase: Ready}")
 		run.Succeeds()
+		labelled := strings.Replace(o.server("v1", works), "metadata: {", "metadata: {labels: {a: b}, ", 1)
+		o.Omits(o.Apply(labelled).Succeeds().Transcript(), "progressing", "unverified")
 		o.Omits(o.Apply(o.server("v2", works)).Succeeds("unverified", "older than its spec").Transcript(), "Server/db ready")
 	})
 	t.Run("an owned workload holds, fails and mends it", func(t *testing.T) {
@@ -135,9 +138,28 @@ func TestOperator(t *testing.T) {
 			t.Errorf("the evidence is %+v", containers)
 		}
 		o.WaitFor(deploy.WaitOptions{}, "servers."+group+"/db").Fails(fmt.Sprintf(crashes, "anything"))
-		o.Says(fmt.Sprint(o.status()), "failed", fmt.Sprintf(crashes, "anything"))
+		status := o.status()
+		o.Says(string(status.State)+strings.Join(status.Report(), "\n"), "failed", fmt.Sprintf(crashes, "anything"), "pod anything-")
 
 		o.Apply(o.server("v3", works)).Sees("Server/db ready").Succeeds()
+	})
+
+	t.Run("one warning for many", func(t *testing.T) {
+		s := scene.New(t)
+		servers := lo.Times(30, func(i int) string { return manifest(group+"/v1", "Server", fmt.Sprint("s", i), "spec: {size: 1}") })
+		for range 2 {
+			if warnings := s.Apply(servers...).Succeeds("30 objects of the kind Server are unverified", "27 more").Result.Warnings; len(warnings) != 1 {
+				t.Errorf("the warnings are %q", warnings)
+			}
+		}
+	})
+	t.Run("its time starts when the operator is up", func(t *testing.T) {
+		o := operator{Scene: scene.New(t), group: group}
+		// The clock's time-out ends after the object's own grace would have.
+		run := o.Apply(deployment("operator", hangs), o.server("v1", works), deployment("clock", hangs, "planrun.dev/timeout: 7s", "planrun.dev/fail-mode: ignore"))
+		run.Sees("Server/db progressing", "its operator").Sees("Deployment/clock failed")
+		o.SetStatus(o.server("v1", works), "{phase: Failed}")
+		run.Fails("db failed")
 	})
 
 	// Each user may read pods, and what else is named.

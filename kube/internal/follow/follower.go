@@ -64,6 +64,8 @@ type Follower struct {
 	// passed holds the *track.Tracker for the next look at each object that has passed, by UID.
 	passed    sync.Map
 	operators operators
+	// unverified holds, by resource.ID, the reasons that [Follower.Summarise] has yet to tell.
+	unverified sync.Map
 }
 
 // New returns a follower.

@@ -32,16 +32,13 @@ func (f *Follower) Expect(ops []operation.Operation) {
 		ops = nil
 	}
 	for _, op := range ops {
-		if op.Manifest == nil || op.Manifest.Object == nil {
-			continue
-		}
-		if !seen[op.Resource] {
+		if op.Manifest != nil && op.Manifest.Object != nil && !seen[op.Resource] {
 			seen[op.Resource], manifests = true, append(manifests, op.Manifest)
 		}
-		written[op.Resource] = written[op.Resource] || op.Kind == operation.Create || op.Kind == operation.Update
+		written[op.Resource] = written[op.Resource] || op.Writes() || op.CreatesHome()
 	}
 	for _, op := range ops {
-		if op.Kind != operation.TrackReadiness || op.Background || !written[op.Resource] {
+		if op.Kind != operation.TrackReadiness || op.Background || op.Settle || !written[op.Resource] {
 			continue
 		}
 		pending[op.Resource] = true

@@ -112,26 +112,24 @@ func (f *Follower) Settled(ctx context.Context, t Target) error {
 
 // stuck reports whether a Job is suspended, or has a pod that cannot be placed or started.
 func stuck(job api.Object, pods []*corev1.Pod) bool {
-	if fields.Map(job.Object).True("spec", "suspend") {
-		return true
-	}
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return podstate.Unschedulable(pod) != "" || slices.ContainsFunc(containerStatuses(pod), func(c corev1.ContainerStatus) bool {
-			return c.State.Waiting != nil && c.State.Waiting.Reason != "ContainerCreating" && c.State.Waiting.Reason != "PodInitializing"
-		})
-	})
+	return fields.Map(job.Object).True("spec", "suspend") || slices.ContainsFunc(pods, podstate.Stuck)
 }
 
-// Glance judges an object once, its pods and owned workloads included if they can be read.
-func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, error) {
+// Glance judges an object once, its pods and owned workloads included if they can be
+// read. The evidence is nil unless a container is at fault.
+func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, *plan.Evidence, error) {
 	w, err := f.newWait(ctx, t, true)
 	if err != nil {
-		return readiness.Verdict{}, err
+		return readiness.Verdict{}, nil, err
 	}
 	defer w.close()
 	_ = t.Children.Open(ctx)
 	w.observe(ctx, object)
-	return w.verdict(), nil
+	w.object, w.shown = object, w.verdict()
+	if w.progress.Container == "" || w.shown.State.Passes() || f.inquiries.Add(1) > mostInquiries {
+		return w.shown, nil, nil
+	}
+	return w.shown, w.investigate(ctx), nil
 }
 
 func (f *Follower) newWait(ctx context.Context, t Target, once bool) (*wait, error) {

@@ -50,7 +50,11 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 	r.stage = s
 
 	var watched []operation.Operation
+	updated := map[resource.ID]bool{}
 	for _, op := range p.Operations {
+		if op.Kind == operation.Update {
+			updated[op.Resource] = true
+		}
 		switch {
 		case op.CreatesHome():
 			s.namespaces[op.Resource.Name] = true
@@ -75,15 +79,17 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 			}
 		}
 	}
-	r.startBoards(ctx, watched)
+	r.follower.Expect(p.Operations)
+	r.startBoards(ctx, watched, updated)
 	r.startChildren(watched)
 	return func() {
 		cancel()
 		s.waits.Wait()
+		r.follower.Summarise()
 	}
 }
 
-func (r *Runner) startBoards(ctx context.Context, watched []operation.Operation) {
+func (r *Runner) startBoards(ctx context.Context, watched []operation.Operation, updated map[resource.ID]bool) {
 	boards := map[*watch.Board]bool{}
 	for _, op := range watched {
 		if !r.seen.Serves(op.Resource.GroupKind()) {
@@ -92,7 +98,7 @@ func (r *Runner) startBoards(ctx context.Context, watched []operation.Operation)
 		// An error here comes again, and is reported, when the operation runs.
 		if kind, err := r.client.AnyVersion(ctx, op.Manifest.Object.GroupVersionKind()); err == nil {
 			board := r.hub.Board(kind, op.Resource.Namespace)
-			board.Cell(op.Resource.Name, op.UID != "" || op.External || op.Kind == operation.TrackPresence)
+			board.Cell(op.Resource.Name, op.UID != "" || op.External || op.Kind == operation.TrackPresence || updated[op.Resource] && board.KeepsWrites())
 			boards[board] = !r.stage.defined[kind.GroupKind()]
 		}
 	}

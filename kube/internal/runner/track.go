@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/builder/reconcile"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/follow"
 	"github.com/planrun/planrun/kube/internal/watch"
@@ -109,9 +110,9 @@ func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (fo
 	}
 	verdict, err := r.follower.Ready(ctx, target)
 	if err == nil && verdict.State != readiness.Ready {
-		r.follower.Listener.Warning(fmt.Sprintf("%s is %s: %s", op.Resource, verdict.State, verdict.Reason))
+		r.follower.Caution(op.Resource, verdict)
 		r.update(op.Resource, func(o *object) {
-			if o.created && verdict.State == readiness.Unknown {
+			if o.created && verdict.State == readiness.Unknown && !fields.Builtin(op.Resource.Group) {
 				r.unanswered = append(r.unanswered, op.Resource)
 			}
 		})

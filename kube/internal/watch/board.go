@@ -81,6 +81,10 @@ func (b *Board) Cell(name string, existing bool) *Cell {
 	return b.cells[name]
 }
 
+// KeepsWrites reports whether [Cell.Write] knows anything for the board's kind. For the
+// state before a write, the cell must be made for an existing object before the board opens.
+func (b *Board) KeepsWrites() bool { return b.keepsWrites }
+
 // Start begins to open the board, without waiting.
 func (b *Board) Start() { b.stream.start(b.hub) }
 
