@@ -65,10 +65,10 @@ vet: ## go vet, on every module and build tag
 lint: ## golangci-lint, on every module and build tag
 	@hack/lint $(MODULES)
 
-api: ## Update the listing of the exported API (BREAK=1 to accept an incompatible change)
+api: ## List the Go names that the docs promise (BREAK=1 to accept an incompatible change)
 	go run ./hack/api -write $(if $(BREAK),-break)
 
-api-check: ## Fail if the exported API differs from its listing
+api-check: ## Fail if a promised Go name has changed, or is not listed
 	go run ./hack/api
 
 dist: ## Static archives with checksums in dist/ (PLATFORMS, VERSION)

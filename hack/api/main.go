@@ -1,8 +1,9 @@
-// Command api compares the exported API of the module in the current directory
-// with its listing in api/, or with -write updates the listing.
+// Command api checks that the module in the current directory keeps the promises
+// listed in api/, or with -write updates the listing.
 //
-// Each line of the listing is one promise. A line that goes, or changes, breaks
-// somebody's code; a new line is a new promise, and must be made on purpose.
+// The promises are the exported names that the manual and the examples show. A
+// line that goes, or changes, breaks somebody's code; a name that the docs newly
+// show is a new promise, and must be made on purpose.
 package main
 
 import (
@@ -39,7 +40,12 @@ func run(module string, write, allowBreak bool) error {
 		return err
 	}
 	listed := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	broken, added := without(listed, now), without(now, listed)
+	words, err := shownWords(module)
+	if err != nil {
+		return err
+	}
+	broken, added := without(listed, now), without(shown(now, words), listed)
+	promised := slices.Sorted(slices.Values(append(without(listed, broken), added...)))
 	switch {
 	case len(broken) > 0 && (!write || !allowBreak):
 		return fmt.Errorf("incompatible change: %s promises what is gone or different now:\n  %s", listing, strings.Join(broken, "\n  "))
@@ -47,9 +53,9 @@ func run(module string, write, allowBreak bool) error {
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
-		return os.WriteFile(path, []byte(strings.Join(now, "\n")+"\n"), 0o644)
+		return os.WriteFile(path, []byte(strings.Join(promised, "\n")+"\n"), 0o644)
 	case len(added) > 0:
-		return fmt.Errorf("exported but not in %s; unexport it, or run 'make api':\n  %s", listing, strings.Join(added, "\n  "))
+		return fmt.Errorf("shown in the docs but not in %s; run 'make api':\n  %s", listing, strings.Join(added, "\n  "))
 	}
 	return nil
 }

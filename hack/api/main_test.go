@@ -16,8 +16,10 @@ type Store interface{ Get(key string) string }
 type Shown = inner.Shown
 func (Options) Valid() bool { return true }
 func Open(name string) error { return nil }
+func Spare() {}
 `
-	inner = `package inner
+	manual = "Use `lib.Open`, `Close`, `Limit`, `Options.Size`, `Count`, `Valid`, `Store` and `inner.Shown.Depth`. Spare is only a word."
+	inner  = `package inner
 type Shown struct{ Depth int }
 func Hidden() {}
 `
@@ -25,7 +27,7 @@ func Hidden() {}
 
 func writeModule(t *testing.T, dir string, edit *strings.Replacer) {
 	t.Helper()
-	for name, text := range map[string]string{"go.mod": "module example.test/m\ngo 1.24\n", "lib/a.go": library, "internal/inner/a.go": inner} {
+	for name, text := range map[string]string{"go.mod": "module example.test/m\ngo 1.24\n", "lib/a.go": library, "internal/inner/a.go": inner, "docs/lib.md": manual} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			t.Fatal(err)
@@ -37,10 +39,12 @@ func writeModule(t *testing.T, dir string, edit *strings.Replacer) {
 }
 
 func TestCheck(t *testing.T) {
-	const incompatible, unlisted = "incompatible change", "exported but not in"
+	const incompatible, unlisted = "incompatible change", "shown in the docs but not in"
 	for _, tc := range []struct{ name, old, now, want string }{
 		{"a parameter is renamed", "name string", "path string", ""},
 		{"an internal function goes", "func Hidden() {}", "", ""},
+		{"a function that no doc shows goes", "func Spare() {}", "", ""},
+		{"or is added", "func Spare", "func Extra() {}\nfunc Spare", ""},
 		{"a function is added", "func Open", "func Close() {}\nfunc Open", unlisted},
 		{"a field is added", "Size int", "Size, Count int", unlisted},
 		{"a function goes", "func Open", "func open", incompatible},
