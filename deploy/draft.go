@@ -124,7 +124,7 @@ func rewritesSecrets(op operation.Operation) bool {
 func (s *session) logDecisions(p *plan.Plan) {
 	for _, change := range p.Changes {
 		if entry := s.config.Logger.Check(zap.DebugLevel, "decided"); entry != nil {
-			entry.Write(zap.String("release", s.rel.Name), zap.Stringer("resource", change.Resource),
+			entry.Write(zap.String("release", s.rel.Name), zap.String("resource", change.Resource.String()),
 				zap.String("effect", string(change.Effect)), zap.String("reason", change.Reason))
 		}
 	}

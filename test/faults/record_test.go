@@ -126,7 +126,7 @@ func TestKillLeavesNoLitter(t *testing.T) {
 	t.Run("before the trim", func(t *testing.T) {
 		s := newScene(t)
 		s.apply(configMap("a", 1))
-		s.killAfter(proxy.Match{Verb: "update", Name: "sh.helm.release.v1.shop.v1"}, configMap("a", 2), "apply", "-", "--history-limit", "1")
+		s.killAfter(proxy.Match{Verb: "update", Name: "sh.helm.release.v1.shop.v2"}, configMap("a", 2), "apply", "-", "--history-limit", "1")
 		s.opts.HistoryLimit = 1
 		s.apply(configMap("a", 2))
 		s.holds("a=2", "v2 deployed", "lock free")

@@ -92,10 +92,11 @@ func (r *Runner) writable(ctx context.Context, op operation.Operation) (write.Ob
 // sendOwn applies the object only over a version of it that is known to be the
 // release's to write. The server refuses any other, and only then is it read.
 func (r *Runner) sendOwn(ctx context.Context, op operation.Operation, target write.Object) (metav1.Object, error) {
-	target.Version = write.NoVersion
+	observed := ""
 	if target.Exists {
-		target.Version = cmp.Or(r.object(op.Resource).version, lo.FromPtr(r.seen.Meta(op.Resource)).ResourceVersion, write.NoVersion)
+		observed = lo.FromPtr(r.seen.Meta(op.Resource)).ResourceVersion
 	}
+	target.Version = cmp.Or(r.object(op.Resource).version, observed, write.NoVersion)
 	for attempt := 1; ; attempt++ {
 		reply, err := r.send(ctx, op, target)
 		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) || attempt > patientWrites {
@@ -117,6 +118,7 @@ func (r *Runner) sendOwn(ctx context.Context, op operation.Operation, target wri
 		default:
 			return nil, taken(op, live)
 		}
+		r.update(op.Resource, func(o *object) { o.version = live.ResourceVersion })
 		if target.Exists, target.Version = true, live.ResourceVersion; attempt == patientWrites {
 			target.Version = ""
 		}

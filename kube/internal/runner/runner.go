@@ -70,7 +70,7 @@ type Runner struct {
 type object struct {
 	// uid is that of the object that the run wrote, tracked or deleted.
 	uid types.UID
-	// version is the resourceVersion that the run's last write gave it.
+	// version is the resourceVersion at which the run last knew that it may write the object.
 	version          string
 	written, created bool
 	// fields is the hash of what the write left planrun owning.
