@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/planrun/planrun/builder/guard"
@@ -111,6 +112,7 @@ func build(in Input, action resource.Action, target *release.Record) (*plan.Plan
 	checkOwners(r, inv)
 	fate := sortOut(r, inv)
 	checkMove(r, inv, fate.doomed)
+	checkGaps(r, slices.Concat(fate.doomed, fate.last))
 
 	p := &plan.Plan{
 		Action: r.action, Cluster: in.Cluster, NewRevision: r.newRevision, Shape: in.Shape, History: in.History,

@@ -60,6 +60,9 @@ func checkSelectors(r *run, inv *inventory) {
 func checkOwners(r *run, inv *inventory) {
 	for _, o := range inv.objects {
 		writes := managed(o.Policy) && (len(o.nodes) > 0 || r.runsOnFailure(o))
+		if writes && o.leftAsItIs() && !o.Policy.CreateOnly {
+			r.warn(o, "may differ from its manifest: a mark on the live object forbids writing it")
+		}
 		if !writes || !o.exists || o.ours || o.live.Deleting || o.leftAsItIs() {
 			continue
 		}
@@ -106,6 +109,30 @@ func checkMove(r *run, inv *inventory, doomed []*node) {
 		if moves && !r.guard.Allows(n.ID) && (!anyStays || to == "default" && n.ID.Namespace == r.in.Namespace) {
 			r.refuse(n.object, "would be pruned, and created anew in namespace %q; if the manifests were rendered for the wrong namespace, "+
 				"render them again, and if the move is meant, --allow-empty or --allow-delete %s/%s accepts it", to, n.ID.Kind, n.ID.Name)
+		}
+	}
+}
+
+// checkGaps refuses a prune that may only be due to an empty input, or to a
+// manifest that was passed over.
+func checkGaps(r *run, doomed []*node) {
+	if len(doomed) == 0 || r.fromHistory() || r.in.AllowEmpty {
+		return
+	}
+	gaps := resource.GapsOf(r.in.Resources)
+	var known []string
+	// Records that lack Applies are older than the list of gaps.
+	if r.state != nil && r.state.Applies != nil {
+		known = append([]string{}, r.state.Gaps...)
+	}
+	for _, n := range doomed {
+		// An object that is not in the newest revision left the input before this gap came.
+		if r.state != nil && n.entry == nil || r.guard.Allows(n.ID) {
+			continue
+		}
+		if gap, ok := gaps.Explain(*n.Resource, known); ok {
+			r.refuse(n.object, "would be pruned, but %s %s, and the object may belong there; mend or remove that input, "+
+				"or if the prune is meant, --allow-empty or --allow-delete %s/%s accepts it", gap.Path, gap.Cause, n.ID.Kind, n.ID.Name)
 		}
 	}
 }

@@ -77,6 +77,9 @@ func stateOf(r *run, inv *inventory) *release.State {
 	state := &release.State{
 		Digest: r.digest, Applies: r.applies, Run: r.name, Unseen: historyUnseen(r, inv), Objects: make([]release.Entry, 0, len(inv.objects)),
 	}
+	if state.Gaps = resource.GapsOf(r.in.Resources).Paths(); r.target != nil && r.target.State != nil {
+		state.Gaps = slices.Clone(r.target.State.Gaps)
+	}
 	if r.state != nil && (r.resumed || r.repeat) {
 		state.Run, state.HookRuns = r.state.Run, slices.Clone(r.state.HookRuns)
 	}

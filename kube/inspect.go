@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -39,6 +40,10 @@ func (v *Survey) Inspect(ctx context.Context, p *plan.Plan, thorough bool) (map[
 	settled := lo.FilterSliceToMap(p.Operations, func(op operation.Operation) (resource.ID, bool, bool) { return op.Resource, true, op.Settle })
 	rolls := slices.ContainsFunc(p.Operations, operation.Operation.Writes)
 	scout, g := observe.NewScout(v.seen, p), guard.For(p)
+
+	if err := v.checkOwnerReferences(ctx, p, scout); err != nil {
+		return nil, err
+	}
 
 	var mu sync.Mutex
 	findings := map[resource.ID]builder.Finding{}
@@ -133,4 +138,31 @@ func (v *Survey) Preview(ctx context.Context, p *plan.Plan, findings map[resourc
 		Writer: write.Writer{Client: s.client, Seen: v.seen, Release: p.Release}, Parallelism: opts.Parallelism,
 		Diffs: opts.Diffs, Clean: s.opts.Secrets.Clean, Scrub: s.opts.Secrets.Scrub,
 	})
+}
+
+// checkOwnerReferences refuses a manifest whose owners do not exist under the
+// UIDs that it gives, as in one from another cluster. The garbage collector
+// would delete the object as soon as it is written.
+func (v *Survey) checkOwnerReferences(ctx context.Context, p *plan.Plan, scout *observe.Scout) error {
+	var problems resource.Problems
+	for _, op := range p.Operations {
+		if !op.Writes() || p.Action == resource.Uninstall {
+			continue
+		}
+		owners := op.Manifest.Object.GetOwnerReferences()
+		if live := v.seen.Meta(op.Resource); len(owners) == 0 || live != nil && reflect.DeepEqual(live.OwnerReferences, owners) {
+			continue
+		}
+		if collected, err := scout.Collects(ctx, op.Resource.Namespace, owners); err != nil {
+			return err
+		} else if collected {
+			problems = append(problems, resource.Problem{Source: op.Manifest.Source, Object: op.Resource, Message: fmt.Sprintf(
+				"its ownerReferences name %s %s by a UID that is gone or going, so the cluster would delete it; remove them, or give the owner's UID in this cluster",
+				owners[0].Kind, owners[0].Name)})
+		}
+	}
+	if len(problems) > 0 {
+		return lo.Uniq(problems)
+	}
+	return nil
 }

@@ -94,7 +94,7 @@ func (r *Record) Clone() *Record {
 	if r.State != nil {
 		s := *r.State
 		s.HookRuns, s.Objects, s.Leftovers = slices.Clone(s.HookRuns), slices.Clone(s.Objects), slices.Clone(s.Leftovers)
-		s.Applies = maps.Clone(s.Applies)
+		s.Applies, s.Gaps = maps.Clone(s.Applies), slices.Clone(s.Gaps)
 		c.State = &s
 	}
 	return &c
@@ -149,6 +149,8 @@ type State struct {
 	// Unseen marks a revision that was made while part of the release's history
 	// was missing or out of sight. It is cleared once the revision is deployed.
 	Unseen bool `json:"unseen,omitempty"`
+	// Gaps are the [resource.Gaps.Paths] of the revision's input.
+	Gaps []string `json:"gaps,omitempty"`
 	// Objects lists the revision's resources and hooks.
 	Objects []Entry `json:"objects"`
 	// Leftovers lists objects of earlier revisions that are not in the manifests

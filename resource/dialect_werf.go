@@ -59,7 +59,7 @@ var werfRules = slices.Concat([]rule{
 				p.recreate("")
 				p.recreateFinal = true
 			case "skip-create":
-				p.invalid(a, "skip-create is not supported: planrun would create the object")
+				p.UpdateOnly = true
 			}
 		}
 	}},

@@ -25,12 +25,12 @@ type Gap struct {
 type reach int
 
 const (
-	// ofNamesake is for what a walk came across: the objects that the last
-	// revision took from a file or directory of much the same name.
+	// ofNamesake is for what was passed over: the objects that the last revision
+	// took from a file or directory of much the same name.
 	ofNamesake reach = iota
-	// ofLostFiles is for a path that the user named, and for a kustomization:
-	// the objects of any file that gives none now.
-	ofLostFiles
+	// ofFiles is for an empty file, named directory or kustomization: any object,
+	// since moving one between files makes no revision that would tell of it.
+	ofFiles
 	// ofAll is for a pipe, whose producer may have failed: any object.
 	ofAll
 )
@@ -73,7 +73,9 @@ func (g Gaps) Paths() []string {
 
 // Explain returns a gap that may hold gone, a resource of an earlier revision
 // that is not in the input. known are the [Gaps.Paths] of that revision: what
-// was a gap then did not hold the object.
+// was a gap then did not hold the object. known is nil if the revision recorded
+// none, as Helm's do not; an empty file then explains only the objects of a file
+// that gives none now.
 func (g Gaps) Explain(gone Resource, known []string) (Gap, bool) {
 	from := slashed(gone.Source.File)
 	lost, stem, folders := !g.read[from], stemOf(from), strings.Split(path.Dir(from), "/")
@@ -82,7 +84,8 @@ func (g Gaps) Explain(gone Resource, known []string) (Gap, bool) {
 		namesake := stemOf(at) == stem || slices.Contains(folders, strings.TrimLeft(path.Base(at), "."))
 		// A file of the same stem beside one that is still read is its template or its copy.
 		moved := !namesake && slices.Contains(gap.names, gone.ID.Name)
-		if (gap.reach == ofAll || lost && (gap.reach == ofLostFiles || namesake) || moved) && !slices.Contains(known, at) {
+		inReach := gap.reach == ofAll || gap.reach == ofFiles && (lost || known != nil) || lost && namesake
+		if (inReach || moved) && !slices.Contains(known, at) {
 			return gap, true
 		}
 	}

@@ -106,7 +106,7 @@ func (l *loader) addReader(in *input, r io.Reader, size int) {
 		}
 		from := in
 		if origin := chunk.Origin(); in.form == built && origin != "" {
-			from = l.open(filepath.Join(filepath.Dir(in.Path), origin), generated, ofNamesake, in)
+			from = l.open(filepath.Join(filepath.Dir(in.Path), origin), generated, ofFiles, in)
 		}
 		if n := len(l.batches); n == 0 || l.batches[n-1].size >= batchBytes {
 			l.batches = append(l.batches, &batch{})

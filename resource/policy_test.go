@@ -53,7 +53,7 @@ var policies = []struct{ annotations, want string }{
 	{"werf.io/delete-policy=before-creation,failed | werf.io/delete-propagation=orphan", "cleanup:{failed:true},recreate:always,propagation:Orphan"},
 	{"werf.io/delete-policy=before-creation | werf.io/resource-policy=skip-recreate", ""},
 	{"werf.io/delete-policy=before-creation-if-immutable | helm.sh/hook=pre-install | helm.sh/hook-delete-policy=hook-failed", "hooks:[pre-install],serial:true,recreate:if-immutable"},
-	{"werf.io/resource-policy=skip-update", "createOnly:true"},
+	{"werf.io/resource-policy=skip-update,skip-create", "createOnly:true,updateOnly:true"},
 	{"werf.io/track-termination-mode=NonBlocking | werf.io/fail-mode=HopeUntilEndOfDeployProcess | werf.io/failures-allowed-per-replica=0", "tracking:{nonBlocking:true,failMode:at-end,failuresPerReplica:0}"},
 	{"werf.io/no-activity-timeout=1s | werf.io/ignore-readiness-probe-fails-for-app=2s | werf.io/show-service-messages=true", "tracking:{noActivityTimeout:1000000000,ignoreProbeFailures:{app:2000000000},showEvents:true}"},
 	{"werf.io/log-regex=a | werf.io/log-regex-for-app=b | own/log-regex-skip=c | werf.io/log-regex-skip-for-app=d", "tracking:{logs:{match:{:a,app:b},exclude:{:c,app:d}}}"},
@@ -159,7 +159,6 @@ func TestBadAnnotations(t *testing.T) {
 		"kapp/renew-duration=1h | kapp/update-strategy=always-replace": "cannot follow",
 		"config.kubernetes.io/apply-time-mutation=- a":                 "cannot follow",
 		"werf.io/replicas-on-creation=many":                            "whole number",
-		"werf.io/resource-policy=skip-create":                          "not supported",
 	} {
 		_, err := read(annotated("ConfigMap", "a=b | "+annotation))
 		if err == nil || !strings.HasPrefix(err.Error(), "f.yaml:7: ConfigMap a: annotation ") || !strings.Contains(err.Error(), want) {

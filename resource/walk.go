@@ -54,7 +54,7 @@ func (w *walker) addPath(name string) {
 	case err != nil:
 		w.unreadable(name, err)
 	case info.IsDir():
-		w.within = w.open(name, written, ofLostFiles, nil)
+		w.within = w.open(name, written, ofFiles, nil)
 		found := tree{visited: []fs.FileInfo{info}}
 		w.walk(name, &found, 0)
 		w.addTree(found)
@@ -62,7 +62,7 @@ func (w *walker) addPath(name string) {
 	case info.Mode().IsRegular() && w.isKustomization(name):
 		w.build(name)
 	case info.Mode().IsRegular():
-		w.addFile(w.open(name, written, ofLostFiles, nil))
+		w.addFile(w.open(name, written, ofFiles, nil))
 	default:
 		w.addFile(w.open(name, piped, ofAll, nil))
 	}

@@ -35,7 +35,7 @@ func (w *walker) addTree(found tree) {
 	}
 	for _, file := range found.manifests {
 		if len(used) == 0 || !used[w.canonical(file)] {
-			w.addFile(w.open(file, written, ofNamesake, w.within))
+			w.addFile(w.open(file, written, ofFiles, w.within))
 		}
 	}
 	var roots []string
@@ -148,6 +148,6 @@ func (w *walker) build(file string) {
 	} else if err != nil {
 		w.fail(file, "%v", err)
 	} else {
-		w.addReader(w.open(file, built, ofLostFiles, w.within), bytes.NewReader(data), len(data))
+		w.addReader(w.open(file, built, ofFiles, w.within), bytes.NewReader(data), len(data))
 	}
 }

@@ -127,7 +127,7 @@ func TestGapsExplainOnlyWhatTheyMayHold(t *testing.T) {
 		files       files
 		paths, want string
 	}{
-		"removed":                   {files{"m/README.md": secret, "m/db.md": "", "m/other.yaml": "", "m/docs/.keep": ""}, "m", ""},
+		"removed":                   {files{"m/README.md": secret, "m/db.md": "", "m/docs/.keep": ""}, "m", ""},
 		"emptied":                   {files{"m/sub/db.yaml": "# failed\n"}, "m", "m/sub/db.yaml holds no object"},
 		"another suffix":            {files{"m/sub/db.yaml.tmpl": "{{ a }}"}, "m", "m/sub/db.yaml.tmpl was passed over"},
 		"another name and suffix":   {files{"m/sub/db.yaml": yamlB, "m/keys.txt": secret}, "m", "m/keys.txt was passed over"},

@@ -78,7 +78,7 @@ func (a *app) fieldManagerFlag(cmd *cobra.Command) {
 func (a *app) shapeFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.BoolVar(&a.options.CreateNamespace, "create-namespace", false, "Create the release's namespace if it is missing")
-	f.BoolVar(&a.options.AllowEmpty, "allow-empty", false, "Accept manifests without objects, which prunes everything")
+	f.BoolVar(&a.options.AllowEmpty, "allow-empty", false, "Prune what is missing although an input is empty or passed over")
 	f.BoolVar(&a.options.RerunHooks, "rerun-hooks", false, "Make a revision and run its hooks even if nothing changed")
 	a.adoptFlag(cmd)
 	a.takeOverFlag(cmd)

@@ -24,6 +24,8 @@ const (
 	Wildcard
 	// Match picks the list items whose MatchKey is MatchValue.
 	Match
+	// Item is one list item of a manifest. Only [Pin] makes it.
+	Item
 )
 
 // Segment is one step of a path.
@@ -32,6 +34,8 @@ type Segment struct {
 	Index                int
 	Kind                 SegmentKind
 	MatchKey, MatchValue string
+
+	item *any
 }
 
 // Path leads from an object to some of its values.

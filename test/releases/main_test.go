@@ -80,7 +80,7 @@ func (s *site) load(documents ...string) []resource.Resource {
 
 func intentOf(resources []resource.Resource) (intent invariant.Intent) {
 	for _, r := range resources {
-		if len(r.Policy.Hooks) > 0 {
+		if len(r.Policy.Hooks) > 0 || r.Policy.UpdateOnly {
 			continue
 		}
 		intent.Wanted = append(intent.Wanted, r.ID)

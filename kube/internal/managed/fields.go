@@ -12,6 +12,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/planrun/planrun/internal/fieldpath"
 )
@@ -21,7 +22,7 @@ type Set map[string]Set
 
 // Hash sums up the fields that manager has applied, without those left to
 // others. Whoever changes or removes such a field takes it out of the set, so
-// an equal hash means that there is no drift.
+// an equal hash means that there is no drift. leftAlone has been through [fieldpath.Pin].
 func Hash(entries []metav1.ManagedFieldsEntry, manager string, leftAlone []fieldpath.Path) string {
 	entry, owned := applied(entries, manager)
 	if owned == nil {
@@ -88,16 +89,12 @@ func matches(segment fieldpath.Segment, key string) bool {
 		return key == "f:"+segment.Key
 	case fieldpath.Wildcard:
 		return key != "."
-	case fieldpath.Match:
-		var identity map[string]json.RawMessage
-		if json.Unmarshal([]byte(strings.TrimPrefix(key, "k:")), &identity) == nil {
-			if value, keyed := identity[segment.MatchKey]; keyed {
-				return strings.Trim(string(value), `"`) == segment.MatchValue
-			}
-		}
+	default:
+		// A list item is "k:" and its merge keys or, in a set, "v:" and its value.
+		var identity any
+		form, text, _ := strings.Cut(key, ":")
+		return form != "f" && kubejson.Unmarshal([]byte(text), &identity) == nil && segment.PicksIdentity(identity)
 	}
-	// The set names list items by their keys, so it cannot tell which one an index means.
-	return strings.HasPrefix(key, "k:")
 }
 
 // Applied returns the fields that manager has applied.

@@ -39,6 +39,11 @@ func TestHash(t *testing.T) {
 		{"left alone in every item", noImageOfB, "spec.containers[*].image", false},
 		{"left alone in that item", noImageOfB, "spec.containers[name=b].image", false},
 		{"left alone in another item", noImageOfB, "spec.containers[name=a].image", true},
+		{"left alone at that position", noImageOfB, "spec.containers[1].image", false},
+		{"left alone at another position", noImageOfB, "/spec/containers/0/image", true},
+		{"left alone past the end", noImageOfB, "spec.containers[2]", true},
+		{"left alone by a field that is no merge key", noImageOfB, "*.containers[image=two].image", false},
+		{"left alone by that field in another item", noImageOfB, "spec.containers[image=one]", true},
 	} {
 		var paths []fieldpath.Path
 		if c.leftAlone != "" {
@@ -46,7 +51,8 @@ func TestHash(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			paths = append(paths, path)
+			items := []any{map[string]any{"name": "a", "image": "one"}, map[string]any{"name": "b", "image": "two"}}
+			paths = fieldpath.Pin([]fieldpath.Path{path}, map[string]any{"spec": map[string]any{"containers": items}})
 		}
 		before := Hash([]metav1.ManagedFieldsEntry{entry("helm", apply, whole)}, "helm", paths)
 		after := Hash([]metav1.ManagedFieldsEntry{entry("other", update, whole), entry("helm", apply, c.later)}, "helm", paths)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
@@ -175,7 +176,7 @@ func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	for i := range wanted {
 		r := &wanted[i]
 		if live, ok := snapshot.Objects[r.ID]; ok {
-			live.Fields = managed.Hash(o.objects[r.ID].ManagedFields, manager, o.LeftAlone(r))
+			live.Fields = managed.Hash(o.objects[r.ID].ManagedFields, manager, fieldpath.Pin(o.LeftAlone(r), r.Object.Object))
 			snapshot.Objects[r.ID] = live
 		}
 	}

@@ -122,6 +122,13 @@ type fate struct {
 	collected, through bool
 }
 
+// Collects reports whether the garbage collector would delete an object that has these owners.
+func (s *Scout) Collects(ctx context.Context, namespace string, owners []metav1.OwnerReference) (bool, error) {
+	s.prepare()
+	f, err := s.fateOf(ctx, namespace, owners, "", 0)
+	return f.collected, err
+}
+
 // fateOf follows owner references upwards. An owner that may not be read counts as staying.
 func (s *Scout) fateOf(ctx context.Context, namespace string, owners []metav1.OwnerReference, asked types.UID, depth int) (fate, error) {
 	sum := fate{collected: len(owners) > 0 && depth < deepestOwner}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
@@ -65,7 +66,7 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 		return r.retry(op, err)
 	}
 
-	hash := managed.Hash(live.GetManagedFields(), r.client.FieldManager(), r.seen.LeftAlone(op.Manifest))
+	hash := managed.Hash(live.GetManagedFields(), r.client.FieldManager(), fieldpath.Pin(r.seen.LeftAlone(op.Manifest), op.Manifest.Object.Object))
 	r.update(op.Resource, func(o *object) {
 		*o = object{uid: live.GetUID(), version: live.GetResourceVersion(), written: true, created: op.Kind == operation.Create, fields: hash}
 		if op.Resource.IsCRD() {
