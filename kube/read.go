@@ -10,7 +10,7 @@ import (
 
 	"github.com/planrun/planrun/internal/suggest"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
@@ -37,11 +37,11 @@ type Judgement struct {
 
 // Judge gives a verdict on each resource as it is in live, its pods included.
 func (s *Session) Judge(ctx context.Context, resources []resource.Resource, live map[resource.ID]*unstructured.Unstructured) ([]Judgement, error) {
-	opts := s.followOptions()
+	opts := s.awaitOptions()
 	opts.Hub, opts.Busy = watch.NewHub(ctx, s.client, ""), func() bool { return false }
 	defer opts.Hub.Close()
-	follower := follow.New(opts)
-	children := opts.Hub.Children(lo.Map(resources, func(r resource.Resource, _ int) watch.Family { return follow.FamilyOf(r.ID, r.Object) }))
+	waiter := await.New(opts)
+	children := opts.Hub.Children(lo.Map(resources, func(r resource.Resource, _ int) watch.Family { return await.FamilyOf(r.ID, r.Object) }))
 	lo.ForEach(children, func(c watch.Children, _ int) { c.Start() })
 
 	verdicts := make([]Judgement, len(resources))
@@ -56,8 +56,8 @@ func (s *Session) Judge(ctx context.Context, resources []resource.Resource, live
 		default:
 			kind, err := s.client.AnyVersion(ctx, object.GroupVersionKind())
 			if err == nil {
-				target := follow.Target{Op: operation.Operation{Resource: r.ID, Manifest: &r}, Kind: kind, Policy: r.Policy, Children: children[i]}
-				verdicts[i].Verdict, verdicts[i].Evidence, err = follower.Glance(ctx, target, object)
+				target := await.Target{Op: operation.Operation{Resource: r.ID, Manifest: &r}, Kind: kind, Policy: r.Policy, Children: children[i]}
+				verdicts[i].Verdict, verdicts[i].Evidence, err = waiter.Glance(ctx, target, object)
 			}
 			if err != nil {
 				return nil, err

@@ -27,7 +27,7 @@ func (v *Survey) Start(ctx context.Context, p *plan.Plan, locking LockOptions) *
 	s := v.session
 	ledger := runner.NewLedger(p, runner.LedgerOptions{Store: s.store, History: v.History, Known: v.Records, MayWrite: s.client.MayWrite})
 	return &Runner{session: s, ledger: ledger, runner: runner.New(ctx, p, runner.Options{
-		Follow: s.followOptions(), Seen: v.seen, Ledger: ledger, Recall: s.opts.Secrets.Recall,
+		Await: s.awaitOptions(), Seen: v.seen, Ledger: ledger, Recall: s.opts.Secrets.Recall,
 		Lock: func(ctx context.Context) error {
 			if s.lock != nil {
 				return nil
@@ -49,9 +49,9 @@ func (s *Session) StartWaits(ctx context.Context, p *plan.Plan, live bool) (*Run
 	if err != nil {
 		return nil, err
 	}
-	opts := runner.Options{Follow: s.followOptions(), Seen: seen, Ledger: runner.NewLedger(p, runner.LedgerOptions{}), Recall: s.opts.Secrets.Recall}
+	opts := runner.Options{Await: s.awaitOptions(), Seen: seen, Ledger: runner.NewLedger(p, runner.LedgerOptions{}), Recall: s.opts.Secrets.Recall}
 	if live {
-		opts.Follow.TrackingOf = liveTracking
+		opts.Await.TrackingOf = liveTracking
 	}
 	return &Runner{session: s, ledger: opts.Ledger, runner: runner.New(ctx, p, opts)}, nil
 }

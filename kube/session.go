@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/lock"
 	"github.com/planrun/planrun/kube/internal/store"
 	"github.com/planrun/planrun/readiness"
@@ -16,7 +16,7 @@ import (
 
 // Listener hears what happens in a session. It is called from many goroutines.
 type Listener interface {
-	follow.Listener
+	await.Listener
 	// Notice explains a pause, such as a retry or the wait for the lock.
 	Notice(text string)
 }
@@ -31,7 +31,7 @@ type Secrets interface {
 }
 
 // Diagnostic is the state of an object whose wait ended badly.
-type Diagnostic = follow.Diagnostic
+type Diagnostic = await.Diagnostic
 
 // SessionOptions configure a [Session].
 type SessionOptions struct {
@@ -107,8 +107,8 @@ func (s *Session) Resolve(ctx context.Context, resources []resource.Resource) (r
 	return resolve(ctx, s.client, s.opts.Namespace, resources)
 }
 
-func (s *Session) followOptions() follow.Options {
-	return follow.Options{
+func (s *Session) awaitOptions() await.Options {
+	return await.Options{
 		Client: s.client, Rules: s.opts.Rules, Listener: s.opts.Listener, Clean: s.opts.Secrets.Clean,
 		Since: s.opts.Since, SkipLogs: s.opts.SkipLogs, Diagnose: s.opts.Diagnose,
 	}

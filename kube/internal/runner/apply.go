@@ -241,7 +241,7 @@ func (r *Runner) restart(ctx context.Context, op operation.Operation) error {
 			return operation.ErrUnneeded
 		}
 		r.update(op.Resource, func(o *object) { o.replaced = true })
-		r.follower.Listener.Warning(fmt.Sprintf("%s runs again for %s: it was started, and vanished before its outcome was seen", op.Resource, op.Hook))
+		r.waiter.Listener.Warning(fmt.Sprintf("%s runs again for %s: it was started, and vanished before its outcome was seen", op.Resource, op.Hook))
 	}
 	return r.apply(ctx, op)
 }

@@ -32,7 +32,7 @@ func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
 	case err != nil:
 		return r.retry(op, err)
 	case verdict.Reason == "" && op.If == operation.IfImmutable:
-		r.follower.Listener.Warning(op.Resource.String() + " is deleted and created anew: " + r.follower.Clean(immutable))
+		r.waiter.Listener.Warning(op.Resource.String() + " is deleted and created anew: " + r.waiter.Clean(immutable))
 		return nil
 	case verdict.Reason == "":
 		return nil
@@ -45,7 +45,7 @@ func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
 	r.stage.scout.Note(op.Resource, op.UID, false)
 	r.update(op.Resource, func(o *object) {
 		o.settled, o.held = true, verdict.Held
-		r.kept = append(r.kept, plan.Change{Resource: op.Resource, Effect: plan.Kept, Source: sourceOf(op), Reason: r.follower.Clean(verdict.Reason)})
+		r.kept = append(r.kept, plan.Change{Resource: op.Resource, Effect: plan.Kept, Source: sourceOf(op), Reason: r.waiter.Clean(verdict.Reason)})
 	})
 	return nil
 }

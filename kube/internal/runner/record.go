@@ -44,7 +44,7 @@ func (r *Runner) housekeep(ctx context.Context, op operation.Operation) (err err
 	}
 	if err != nil && op.Tidy {
 		// The outcome is recorded by now, and stands.
-		r.follower.Listener.Warning(fmt.Sprintf("older revisions were not tidied up: %s: %v", op, err))
+		r.waiter.Listener.Warning(fmt.Sprintf("older revisions were not tidied up: %s: %v", op, err))
 		return nil
 	}
 	return err

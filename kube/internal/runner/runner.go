@@ -12,7 +12,7 @@ import (
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/kube/internal/write"
@@ -23,13 +23,13 @@ import (
 
 // Options configure a [Runner].
 type Options struct {
-	// Follow configures the waits; New fills its Hub and Busy.
-	Follow follow.Options
+	// Await configures the waits; New fills its Hub and Busy.
+	Await await.Options
 	// Seen is the observation that the plan was built from.
 	Seen *observe.Observation
 	// Ledger keeps the release's records.
 	Ledger *Ledger
-	// Recall makes Follow.Clean hide the secret values of earlier revisions too.
+	// Recall makes Await.Clean hide the secret values of earlier revisions too.
 	Recall func()
 	// Lock takes the lock, if the run has had to create the Namespace for it first.
 	Lock func(context.Context) error
@@ -48,7 +48,7 @@ type Runner struct {
 	writer   write.Writer
 	guard    guard.Guard
 	hub      *watch.Hub
-	follower *follow.Follower
+	waiter   *await.Waiter
 	activity activity
 	stage    *stage
 
@@ -56,7 +56,7 @@ type Runner struct {
 	objects  map[resource.ID]object
 	backoffs map[string]*api.Backoff
 	// passed holds the waits to look at again before the release counts as deployed.
-	passed map[resource.ID]follow.Target
+	passed map[resource.ID]await.Target
 	// deleted holds the UIDs that this run has deleted.
 	deleted map[types.UID]bool
 	kept    []plan.Change
@@ -92,17 +92,17 @@ func New(ctx context.Context, p *plan.Plan, opts Options) *Runner {
 	if p.Release.Name != "" {
 		label = observe.Label(p.Release.Name)
 	}
-	client := opts.Follow.Client
+	client := opts.Await.Client
 	r := &Runner{
 		client: client, seen: opts.Seen, ledger: opts.Ledger, recall: opts.Recall, lock: opts.Lock, unlock: opts.Unlock,
 		writer:  write.Writer{Client: client, Seen: opts.Seen, Release: p.Release},
 		guard:   guard.For(p),
 		hub:     watch.NewHub(ctx, client, label),
 		objects: map[resource.ID]object{}, backoffs: map[string]*api.Backoff{},
-		passed: map[resource.ID]follow.Target{}, deleted: map[types.UID]bool{},
+		passed: map[resource.ID]await.Target{}, deleted: map[types.UID]bool{},
 	}
-	opts.Follow.Hub, opts.Follow.Busy = r.hub, r.activity.busy
-	r.follower = follow.New(opts.Follow)
+	opts.Await.Hub, opts.Await.Busy = r.hub, r.activity.busy
+	r.waiter = await.New(opts.Await)
 	return r
 }
 
@@ -193,7 +193,7 @@ func (r *Runner) fit(op operation.Operation, err error) error {
 
 func (r *Runner) fail(op operation.Operation, cause error, reason string) error {
 	r.recall()
-	return &failure{&plan.Evidence{Resource: op.Resource, Source: sourceOf(op), Reason: r.follower.Clean(reason)}, cause}
+	return &failure{&plan.Evidence{Resource: op.Resource, Source: sourceOf(op), Reason: r.waiter.Clean(reason)}, cause}
 }
 
 func (r *Runner) object(id resource.ID) object {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
@@ -62,7 +62,7 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 		case op.If == operation.IfImmutable && !op.Settle:
 			s.recreatable[op.Resource] = true
 		case op.Kind == operation.TrackReadiness || op.Kind == operation.TrackPresence || (op.Kind == operation.TrackAbsence && op.External):
-			needsWatch := op.Kind != operation.TrackReadiness || op.External || !track.Static(*op.Manifest, r.follower.Rules)
+			needsWatch := op.Kind != operation.TrackReadiness || op.External || !track.Static(*op.Manifest, r.waiter.Rules)
 			if op.Kind == operation.TrackReadiness && !op.Settle {
 				s.awaited[op.Resource] = needsWatch
 			}
@@ -79,13 +79,13 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 			}
 		}
 	}
-	r.follower.Expect(p.Operations)
+	r.waiter.Expect(p.Operations)
 	r.startBoards(ctx, watched, updated)
 	r.startChildren(watched)
 	return func() {
 		cancel()
 		s.waits.Wait()
-		r.follower.Summarise()
+		r.waiter.Summarise()
 	}
 }
 
@@ -113,7 +113,7 @@ func (r *Runner) startChildren(watched []operation.Operation) {
 	var ids []resource.ID
 	var families []watch.Family
 	for _, op := range watched {
-		if family := follow.FamilyOf(op.Resource, op.Manifest.Object); op.Kind == operation.TrackReadiness && len(family.Selectors) > 0 {
+		if family := await.FamilyOf(op.Resource, op.Manifest.Object); op.Kind == operation.TrackReadiness && len(family.Selectors) > 0 {
 			ids, families = append(ids, op.Resource), append(families, family)
 		}
 	}

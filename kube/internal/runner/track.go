@@ -12,7 +12,7 @@ import (
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/readiness"
@@ -34,7 +34,7 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 		s := r.stage
 		s.waits.Go(func() {
 			if _, err := r.awaitReadiness(s.background, op); err != nil && s.background.Err() == nil {
-				r.follower.Listener.Warning(fmt.Sprintf("%s failed, and does not block the deploy: %v", op.Resource, r.fit(op, err)))
+				r.waiter.Listener.Warning(fmt.Sprintf("%s failed, and does not block the deploy: %v", op.Resource, r.fit(op, err)))
 			}
 		})
 		return nil
@@ -44,7 +44,7 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 		if err != nil {
 			return err
 		}
-		return r.follower.Settled(ctx, target)
+		return r.waiter.Settled(ctx, target)
 	}
 
 	target, err := r.awaitReadiness(ctx, op)
@@ -52,7 +52,7 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 		return err
 	}
 	if err != nil && target.Policy.Tracking.FailMode == resource.FailIgnore {
-		r.follower.Listener.Warning(fmt.Sprintf("%s failed, and its fail mode lets the deploy go on: %v", op.Resource, r.fit(op, err)))
+		r.waiter.Listener.Warning(fmt.Sprintf("%s failed, and its fail mode lets the deploy go on: %v", op.Resource, r.fit(op, err)))
 		target.UID, err = "", nil
 	}
 	if op.Hook != "" {
@@ -78,11 +78,11 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 	return nil
 }
 
-func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (follow.Target, error) {
+func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (await.Target, error) {
 	state := r.object(op.Resource)
 	if needsWatch, awaited := r.stage.awaited[op.Resource]; awaited && !needsWatch && (state.uid != "" || op.UID != "") {
-		r.follower.Listener.Status(op, readiness.Verdict{State: readiness.Ready, Reason: "exists"})
-		target := follow.Target{Op: op, UID: r.meant(op)}
+		r.waiter.Listener.Status(op, readiness.Verdict{State: readiness.Ready, Reason: "exists"})
+		target := await.Target{Op: op, UID: r.meant(op)}
 		if state.written && op.Resource.Group == "admissionregistration.k8s.io" {
 			return target, api.Sleep(ctx, admissionDelay)
 		}
@@ -93,24 +93,24 @@ func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (fo
 	if err != nil {
 		return target, err
 	}
-	began, trackingOf := time.Now(), r.follower.TrackingOf
+	began, trackingOf := time.Now(), r.waiter.TrackingOf
 	if _, known := r.stage.children[op.Resource]; (!known || trackingOf != nil) && target.UID == "" {
 		// Only the object itself can say where its pods are.
-		if err := r.follower.Appeared(ctx, target); err != nil {
+		if err := r.waiter.Appeared(ctx, target); err != nil {
 			return target, err
 		}
 		object, gone := target.Cell.State("")
 		if !gone && !known {
-			target.Children = r.hub.Children([]watch.Family{follow.FamilyOf(target.Op.Resource, object)})[0]
+			target.Children = r.hub.Children([]watch.Family{await.FamilyOf(target.Op.Resource, object)})[0]
 		}
 		if !gone && trackingOf != nil {
 			target.Policy.Tracking = trackingOf(object)
-			target.Deadline = follow.DeadlineOf(target.Policy, began)
+			target.Deadline = await.DeadlineOf(target.Policy, began)
 		}
 	}
-	verdict, err := r.follower.Ready(ctx, target)
+	verdict, err := r.waiter.Ready(ctx, target)
 	if err == nil && verdict.State != readiness.Ready {
-		r.follower.Caution(op.Resource, verdict)
+		r.waiter.Caution(op.Resource, verdict)
 		r.update(op.Resource, func(o *object) {
 			if o.created && verdict.State == readiness.Unknown && !fields.Builtin(op.Resource.Group) {
 				r.unanswered = append(r.unanswered, op.Resource)
@@ -136,7 +136,7 @@ func (r *Runner) trackPresence(ctx context.Context, op operation.Operation) erro
 	if err != nil {
 		return err
 	}
-	return r.follower.Present(ctx, target)
+	return r.waiter.Present(ctx, target)
 }
 
 func (r *Runner) trackAbsence(ctx context.Context, op operation.Operation) error {
@@ -169,11 +169,11 @@ func (r *Runner) awaitAbsence(ctx context.Context, op operation.Operation, uid t
 			return err
 		}
 	}
-	return r.follower.Absent(ctx, target)
+	return r.waiter.Absent(ctx, target)
 }
 
 // target finds the object of a wait, and waits for its kind to be served if need be.
-func (r *Runner) target(ctx context.Context, op operation.Operation) (follow.Target, error) {
+func (r *Runner) target(ctx context.Context, op operation.Operation) (await.Target, error) {
 	for told := false; ; told = true {
 		kind, err := r.kindOf(ctx, op)
 		if !api.IsNotServed(err) {
@@ -181,10 +181,10 @@ func (r *Runner) target(ctx context.Context, op operation.Operation) (follow.Tar
 		}
 		reason := "the cluster does not serve the kind " + op.Resource.Kind
 		if !told {
-			r.follower.Listener.Status(op, readiness.Verdict{State: readiness.Absent, Reason: r.follower.Clean(reason)})
+			r.waiter.Listener.Status(op, readiness.Verdict{State: readiness.Absent, Reason: r.waiter.Clean(reason)})
 		}
 		if err := api.Sleep(ctx, discoveryInterval); err != nil {
-			return follow.Target{}, r.fail(op, err, reason)
+			return await.Target{}, r.fail(op, err, reason)
 		}
 		r.client.Rediscover()
 	}
@@ -203,11 +203,11 @@ func (r *Runner) kindOf(ctx context.Context, op operation.Operation) (api.Kind, 
 	return kind, cmp.Or(catalogueErr, err)
 }
 
-func (r *Runner) targetOf(op operation.Operation, kind api.Kind) follow.Target {
-	target := follow.Target{
+func (r *Runner) targetOf(op operation.Operation, kind api.Kind) await.Target {
+	target := await.Target{
 		Op: op, Kind: kind, Policy: policyOf(op), Source: sourceOf(op),
 		UID: r.meant(op), Written: r.object(op.Resource).written, Children: r.stage.children[op.Resource],
-		Deadline: follow.DeadlineOf(policyOf(op), time.Now()),
+		Deadline: await.DeadlineOf(policyOf(op), time.Now()),
 	}
 	if kind.Plural == "" {
 		return target

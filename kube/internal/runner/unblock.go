@@ -54,7 +54,7 @@ func (r *Runner) unblock(ctx context.Context, op operation.Operation) error {
 		}
 		_, err := r.sendDelete(ctx, api.PodKind.Path(pod.Namespace, pod.Name), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 		if api.Denied(err) {
-			r.follower.Listener.Warning(fmt.Sprintf("%s waits for its broken pod %s, which you may not delete; the rollout goes on once someone does", op.Resource, pod.Name))
+			r.waiter.Listener.Warning(fmt.Sprintf("%s waits for its broken pod %s, which you may not delete; the rollout goes on once someone does", op.Resource, pod.Name))
 		} else if outcome = nil; err != nil {
 			return r.retry(op, err)
 		}

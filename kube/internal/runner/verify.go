@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/follow"
+	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/resource"
@@ -24,14 +24,14 @@ var errDeleted = errors.New("it was deleted during the deploy")
 func (r *Runner) verify(ctx context.Context, _ operation.Operation) error {
 	r.mu.Lock()
 	// What the run has cleaned up itself is not missed.
-	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t follow.Target) bool { return r.deleted[t.UID] })
+	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t await.Target) bool { return r.deleted[t.UID] })
 	r.mu.Unlock()
 	// A run that waited for nothing took no time in which things could change.
 	if !slices.Contains(lo.Values(r.stage.awaited), true) && !r.ledger.ranHooks() {
 		return nil
 	}
-	slices.SortFunc(targets, func(a, b follow.Target) int { return a.Op.Resource.Compare(b.Op.Resource) })
-	manifests := lo.FilterMap(targets, func(t follow.Target, _ int) (resource.Resource, bool) {
+	slices.SortFunc(targets, func(a, b await.Target) int { return a.Op.Resource.Compare(b.Op.Resource) })
+	manifests := lo.FilterMap(targets, func(t await.Target, _ int) (resource.Resource, bool) {
 		return lo.FromPtr(t.Op.Manifest), t.Op.Manifest != nil
 	})
 	for {
@@ -57,7 +57,7 @@ func (r *Runner) verify(ctx context.Context, _ operation.Operation) error {
 						return err
 					}
 				}
-				again, err := r.follower.StillReady(looking, t)
+				again, err := r.waiter.StillReady(looking, t)
 				if again {
 					waited.Store(true)
 				}

@@ -1,4 +1,4 @@
-package follow
+package await
 
 import (
 	"context"
@@ -82,7 +82,7 @@ func (w *wait) diagnostic(ctx context.Context) Diagnostic {
 }
 
 // cleanValues cleans every string in place: a status message may quote a Secret.
-func (f *Follower) cleanValues(value any) any {
+func (f *Waiter) cleanValues(value any) any {
 	switch value := value.(type) {
 	case string:
 		return strings.Join(lo.Map(strings.Split(value, "\n"), func(line string, _ int) string { return f.Clean(line) }), "\n")

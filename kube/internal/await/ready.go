@@ -1,4 +1,4 @@
-package follow
+package await
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ const (
 
 // wait is the state of one wait for readiness.
 type wait struct {
-	*Follower
+	*Waiter
 	Target
 	started time.Time
 	signal  watch.Signal
@@ -53,17 +53,17 @@ type wait struct {
 
 // Ready waits until a deploy may go on past the object. Its error holds a
 // *plan.Evidence, and the cause of ctx's end if that cut the wait short.
-func (f *Follower) Ready(ctx context.Context, t Target) (readiness.Verdict, error) {
+func (f *Waiter) Ready(ctx context.Context, t Target) (readiness.Verdict, error) {
 	if !t.Op.Background && (len(track.PodSelectors(manifestOf(t))) > 0 || track.RunsOnce(t.Op.Resource)) {
 		defer f.operators.enter(t.Op.Resource)()
 	}
 	return f.await(ctx, t, (*wait).decided)
 }
 
-// StillReady is [Follower.Ready] for an object that has been ready. It also lets each
+// StillReady is [Waiter.Ready] for an object that has been ready. It also lets each
 // container without a probe that this run started show that it stays up. It is silent
 // while the object is ready, and reports whether it had to wait.
-func (f *Follower) StillReady(ctx context.Context, t Target) (waited bool, err error) {
+func (f *Waiter) StillReady(ctx context.Context, t Target) (waited bool, err error) {
 	t.again, t.Written, t.Deadline = true, false, DeadlineOf(t.Policy, time.Now())
 	relapsed := false
 	_, err = f.await(ctx, t, func(w *wait) bool {
@@ -90,7 +90,7 @@ func (w *wait) verdict() readiness.Verdict {
 
 // Settled waits until a Job or Pod is not running, however it ended. One that
 // cannot start counts as settled, or it would block the deploy that mends it.
-func (f *Follower) Settled(ctx context.Context, t Target) error {
+func (f *Waiter) Settled(ctx context.Context, t Target) error {
 	t.Policy.Tracking.FailMode, t.Deadline = "", time.Time{}
 	_, err := f.await(ctx, t, func(w *wait) bool {
 		object, gone := t.Cell.State(t.UID)
@@ -117,7 +117,7 @@ func stuck(job api.Object, pods []*corev1.Pod) bool {
 
 // Glance judges an object once, its pods and owned workloads included if they can be
 // read. The evidence is nil unless a container is at fault.
-func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, *plan.Evidence, error) {
+func (f *Waiter) Glance(ctx context.Context, t Target, object api.Object) (readiness.Verdict, *plan.Evidence, error) {
 	w, err := f.newWait(ctx, t, true)
 	if err != nil {
 		return readiness.Verdict{}, nil, err
@@ -132,8 +132,8 @@ func (f *Follower) Glance(ctx context.Context, t Target, object api.Object) (rea
 	return w.shown, w.investigate(ctx), nil
 }
 
-func (f *Follower) newWait(ctx context.Context, t Target, once bool) (*wait, error) {
-	w := &wait{Follower: f, Target: t, started: time.Now(), signal: watch.NewSignal(), once: once}
+func (f *Waiter) newWait(ctx context.Context, t Target, once bool) (*wait, error) {
+	w := &wait{Waiter: f, Target: t, started: time.Now(), signal: watch.NewSignal(), once: once}
 	opts := track.Options{
 		Policy: t.Policy, Rules: f.Rules, Hook: t.Op.Hook != "", Started: w.started, Written: t.Written,
 		NoStatus: !t.Kind.HasStatus, Once: once,
@@ -168,7 +168,7 @@ func (w *wait) close() {
 	w.related.close()
 }
 
-func (f *Follower) await(ctx context.Context, t Target, ended func(*wait) bool) (readiness.Verdict, error) {
+func (f *Waiter) await(ctx context.Context, t Target, ended func(*wait) bool) (readiness.Verdict, error) {
 	w, err := f.newWait(ctx, t, false)
 	if err != nil {
 		return readiness.Verdict{}, err

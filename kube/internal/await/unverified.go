@@ -1,4 +1,4 @@
-package follow
+package await
 
 import (
 	"fmt"
@@ -16,8 +16,8 @@ import (
 const mostNamed = 3
 
 // Caution warns of an object that a deploy has gone past although it is not ready.
-// The warnings about unverified objects are held for [Follower.Summarise].
-func (f *Follower) Caution(id resource.ID, verdict readiness.Verdict) {
+// The warnings about unverified objects are held for [Waiter.Summarise].
+func (f *Waiter) Caution(id resource.ID, verdict readiness.Verdict) {
 	if verdict.State == readiness.Unknown {
 		f.unverified.Store(id, verdict.Reason)
 	} else {
@@ -26,7 +26,7 @@ func (f *Follower) Caution(id resource.ID, verdict readiness.Verdict) {
 }
 
 // Summarise gives one warning for each kind that has had unverified objects since the last call.
-func (f *Follower) Summarise() {
+func (f *Waiter) Summarise() {
 	reasons := map[resource.ID]string{}
 	f.unverified.Range(func(id, reason any) bool {
 		reasons[id.(resource.ID)] = reason.(string)

@@ -1,4 +1,4 @@
-package follow
+package await
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 )
 
 // Present waits until the object exists, and is not on its way out.
-func (f *Follower) Present(ctx context.Context, t Target) error {
+func (f *Waiter) Present(ctx context.Context, t Target) error {
 	return f.until(ctx, t, func(object api.Object, gone bool) (readiness.Verdict, bool) {
 		if gone || object.GetDeletionTimestamp() != nil {
 			return readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}, false
@@ -23,8 +23,8 @@ func (f *Follower) Present(ctx context.Context, t Target) error {
 	})
 }
 
-// Appeared is [Follower.Present] as the first step of a wait for readiness.
-func (f *Follower) Appeared(ctx context.Context, t Target) error {
+// Appeared is [Waiter.Present] as the first step of a wait for readiness.
+func (f *Waiter) Appeared(ctx context.Context, t Target) error {
 	return f.until(ctx, t, func(_ api.Object, gone bool) (readiness.Verdict, bool) {
 		if gone {
 			return readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}, false
@@ -34,7 +34,7 @@ func (f *Follower) Appeared(ctx context.Context, t Target) error {
 }
 
 // Absent waits until the object is gone. Finalizers are named, never removed.
-func (f *Follower) Absent(ctx context.Context, t Target) error {
+func (f *Waiter) Absent(ctx context.Context, t Target) error {
 	t.Deadline = time.Time{}
 	return f.until(ctx, t, func(object api.Object, gone bool) (readiness.Verdict, bool) {
 		switch {
@@ -61,7 +61,7 @@ func remainingContent(object api.Object) string {
 	return text
 }
 
-func (f *Follower) until(ctx context.Context, t Target, judge func(object api.Object, gone bool) (readiness.Verdict, bool)) error {
+func (f *Waiter) until(ctx context.Context, t Target, judge func(object api.Object, gone bool) (readiness.Verdict, bool)) error {
 	signal := watch.NewSignal()
 	defer t.Cell.Notify(signal)()
 	if err := t.Cell.Load(ctx); err != nil {

@@ -1,4 +1,4 @@
-package follow
+package await
 
 import (
 	"bufio"
@@ -192,7 +192,7 @@ func (f *logFeed) tail(key instance) []string {
 }
 
 // readLog calls each for every line, cleaned and cut to length.
-func (f *Follower) readLog(ctx context.Context, pod *corev1.Pod, query url.Values, each func(string)) error {
+func (f *Waiter) readLog(ctx context.Context, pod *corev1.Pod, query url.Values, each func(string)) error {
 	body, err := f.Client.Stream(ctx, api.Request{Path: api.PodKind.Path(pod.Namespace, pod.Name) + "/log", Query: query, Accept: "*/*"})
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package follow
+package await
 
 import (
 	"slices"
@@ -23,9 +23,9 @@ type operators struct {
 	waits int
 }
 
-// Expect tells the follower the operations of the plan that is about to run. A
+// Expect tells the waiter the operations of the plan that is about to run. A
 // custom object's time to get a status then starts when its operator is up.
-func (f *Follower) Expect(ops []operation.Operation) {
+func (f *Waiter) Expect(ops []operation.Operation) {
 	var manifests []*resource.Resource
 	seen, written, pending := map[resource.ID]bool{}, map[resource.ID]bool{}, map[resource.ID]bool{}
 	if !slices.ContainsFunc(ops, func(op operation.Operation) bool { return track.MayOwn(op.Resource.GroupKind()) }) {

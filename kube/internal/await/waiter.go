@@ -1,7 +1,7 @@
-// Package follow waits for one object to be ready, present or gone. It feeds
+// Package await waits for one object to be ready, present or gone. It feeds
 // the pure tracker from the shared watches, streams logs meanwhile, and gathers
 // the evidence when the wait ends badly.
-package follow
+package await
 
 import (
 	"sync"
@@ -27,7 +27,7 @@ type Listener interface {
 	Warning(text string)
 }
 
-// Options configure a [Follower].
+// Options configure a [Waiter].
 type Options struct {
 	Client   *api.Client
 	Hub      *watch.Hub
@@ -46,8 +46,8 @@ type Options struct {
 	TrackingOf func(api.Object) resource.Tracking
 }
 
-// Follower runs the waits of one run.
-type Follower struct {
+// Waiter runs the waits of one run.
+type Waiter struct {
 	Options
 	// streams bounds the open logs of running containers, and fetches those of
 	// containers that have ended, which must not queue behind the others.
@@ -64,13 +64,13 @@ type Follower struct {
 	// passed holds the *track.Tracker for the next look at each object that has passed, by UID.
 	passed    sync.Map
 	operators operators
-	// unverified holds, by resource.ID, the reasons that [Follower.Summarise] has yet to tell.
+	// unverified holds, by resource.ID, the reasons that [Waiter.Summarise] has yet to tell.
 	unverified sync.Map
 }
 
-// New returns a follower.
-func New(opts Options) *Follower {
-	return &Follower{Options: opts, streams: make(chan struct{}, logStreams), fetches: make(chan struct{}, logFetches)}
+// New returns a waiter.
+func New(opts Options) *Waiter {
+	return &Waiter{Options: opts, streams: make(chan struct{}, logStreams), fetches: make(chan struct{}, logFetches)}
 }
 
 // Target is one object to wait for.
@@ -89,7 +89,7 @@ type Target struct {
 	// Deadline is when the object's own time-out ends, whether it exists or not; zero if never.
 	Deadline time.Time
 
-	// again marks the wait of [Follower.StillReady].
+	// again marks the wait of [Waiter.StillReady].
 	again bool
 }
 
