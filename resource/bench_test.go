@@ -57,3 +57,23 @@ func BenchmarkResolve(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkRefuse shows, in B/op, an upper bound on the memory that refusing an input needs.
+func BenchmarkRefuse(b *testing.B) {
+	for name, text := range map[string]string{
+		"flow list of 4 MiB":    yamlB + "a: [" + strings.Repeat("1,", 2<<20) + "]",
+		"too many documents":    many(benchYAML, 0, 200_001),
+		"too many List items":   "kind: List\nitems:\n" + strings.Repeat("- "+jsonB+"\n", 200_001),
+		"too many JSON objects": strings.Repeat(jsonB+"\n", 200_001),
+		"too many bytes":        strings.Repeat("#", 257<<20),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := read(text); err == nil || !strings.Contains(err.Error(), "the limit of") {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -172,7 +172,7 @@ func (c *converter) checkText(node *yaml.Node) {
 }
 
 // knownTags are YAML's own tags that have a meaning in JSON.
-var knownTags = []string{"!!str", "!!timestamp", "!!binary", "!!null", "!!bool", "!!int", "!!float", "!!map", "!!seq"}
+var knownTags = append([]string{"!!str", "!!timestamp", "!!map", "!!seq"}, typedTags...)
 
 // checkSyntax finds the start of a value that YAML takes for a tag or an anchor, and drops.
 func (c *converter) checkSyntax(node *yaml.Node) {

@@ -72,7 +72,7 @@ func agree(t interface{ Errorf(string, ...any) }, name, text string) {
 	}
 }
 
-var scalars = strings.Fields(`0644 0o644 089 0x1F -0x1f 0b101 -0b11 0b-1 1_000 1__0 _1 +1 -0 -0.0 1.0 1.10 1. .5 -.5 ._5 1e3 1E+3 1e-7 1e21 1e400
+var scalars = strings.Fields(`0644 0o644 0o-7 089 0x1F -0x1f 0b101 -0b11 0b-1 1_000 1__0 _1 +1 -0 -0.0 1.0 1.10 1. .5 -.5 ._5 1e3 1E+3 1e-7 1e21 1e400
 	12e03 9223372036854775807 9223372036854775808 -9223372036854775809 1.2345678901234567e18 99999999999999999999999 1:30 1.2.3 100m 1Gi
 	y Y n yes No ON off oN true TRUE tRUE ~ null Null nULL .inf -.INF .nan = 2001-12-14 2001-12-14T21:59:43Z "yes" '0644' "\u00e9\t" é`)
 

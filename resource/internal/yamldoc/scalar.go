@@ -1,67 +1,15 @@
 package yamldoc
 
 import (
-	"encoding/base64"
 	"errors"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
-
-var floatForm = regexp.MustCompile(`^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$`)
-
-// plain resolves an unquoted scalar by kubectl's flavour of YAML 1.1, which the
-// parser's own tags do not follow. A timestamp stays a string.
-func plain(text string) any {
-	switch text {
-	case "", "~", "null", "Null", "NULL":
-		return nil
-	case "y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON":
-		return true
-	case "n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF":
-		return false
-	case ".nan", ".NaN", ".NAN":
-		return math.NaN()
-	case ".inf", ".Inf", ".INF", "+.inf", "+.Inf", "+.INF":
-		return math.Inf(1)
-	case "-.inf", "-.Inf", "-.INF":
-		return math.Inf(-1)
-	}
-	switch c := text[0]; {
-	case c == '.':
-		if f, err := strconv.ParseFloat(text, 64); err == nil {
-			return f
-		}
-	case c == '+' || c == '-' || '0' <= c && c <= '9':
-		if n := numeral(strings.ReplaceAll(text, "_", "")); n != nil {
-			return n
-		}
-	}
-	return text
-}
-
-func numeral(digits string) any {
-	if i, err := strconv.ParseInt(digits, 0, 64); err == nil {
-		return i
-	}
-	if u, err := strconv.ParseUint(digits, 0, 64); err == nil {
-		return float64(u)
-	}
-	if floatForm.MatchString(digits) {
-		if f, err := strconv.ParseFloat(digits, 64); err == nil {
-			return f
-		}
-	}
-	if bits, ok := strings.CutPrefix(digits, "0b"); ok {
-		if i, err := strconv.ParseInt(bits, 2, 64); err == nil {
-			return i
-		}
-	}
-	return nil
-}
 
 // whole gives what a float becomes on kubectl's way through JSON: 1.0 is an integer.
 func whole(f float64) any {
@@ -75,35 +23,37 @@ func whole(f float64) any {
 
 var errTag = errors.New("the value does not fit its !! tag")
 
-// scalar resolves a node. As in kubectl, an unknown tag is dropped.
+var (
+	typedTags = []string{"!!null", "!!bool", "!!int", "!!float", "!!binary"}
+	// signedOctal is a number to the parser, and text to kubectl.
+	signedOctal = regexp.MustCompile(`^0_*o_*[-+]`)
+)
+
+// scalar resolves a node as kubectl does: with the booleans of YAML 1.1, which
+// the parser takes for text, with a timestamp as a string, and without an unknown tag.
 func scalar(node *yaml.Node) (any, error) {
-	if node.Style == 0 {
-		return plain(node.Value), nil
-	}
-	if node.Style&yaml.TaggedStyle == 0 {
-		return node.Value, nil
-	}
-	value, fits := plain(node.Value), false
-	switch node.Tag {
-	case "!!binary":
-		data, err := base64.StdEncoding.DecodeString(node.Value)
-		value, fits = string([]rune(string(data))), err == nil
-	case "!!null":
-		fits = value == nil
-	case "!!bool":
-		_, fits = value.(bool)
-	case "!!int":
-		_, fits = value.(int64)
-	case "!!float":
-		if i, ok := value.(int64); ok {
-			value = float64(i)
+	if node.Style == 0 || node.Tag == "!!bool" {
+		switch node.Value {
+		case "y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON":
+			return true, nil
+		case "n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF":
+			return false, nil
 		}
-		_, fits = value.(float64)
-	default:
+	}
+	if !slices.Contains(typedTags, node.Tag) || signedOctal.MatchString(node.Value) {
 		return node.Value, nil
 	}
-	if !fits {
-		return nil, errTag
+	var value any
+	if node.Decode(&value) != nil {
+		return nil, errTag // The parser's error quotes the value.
+	}
+	switch value := value.(type) {
+	case int:
+		return int64(value), nil
+	case uint64:
+		return float64(value), nil
+	case string:
+		return string([]rune(value)), nil // As in JSON, a byte that is not UTF-8 becomes U+FFFD.
 	}
 	return value, nil
 }
