@@ -86,7 +86,7 @@ type policyParser struct {
 	cosmetic bool
 	fallback string
 
-	hookWeight    *annotation // Helm's, which counts only on some objects
+	hookWeight    *annotation // helm.sh/hook-weight, which counts only on a hook or for Argo CD
 	weightGiven   bool
 	hookCleanup   *Cleanup // Helm's and Argo's, which count only on hooks
 	cleanup       *Cleanup // werf's and planrun's, which count on any object
@@ -151,7 +151,7 @@ func (p *policyParser) settle() {
 		p.Cleanup = *p.hookCleanup
 		p.Cleanup.AtEnd = p.argoHook
 	case hook:
-		// An object that is also an ordinary resource is not thrown away unasked.
+		// A hook is deleted before it runs again, unless werf.io/deploy-on alone also makes it an ordinary resource.
 		p.Cleanup = Cleanup{BeforeCreation: len(p.On) == 0 || p.Serial, AtEnd: p.argoHook}
 	}
 	if !hook && p.Cleanup.BeforeCreation {

@@ -13,17 +13,17 @@ import (
 	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
-// A mode says how much is asked of the input.
+// A mode says which faults of the input are errors.
 type mode int
 
 const (
-	// forDeploy refuses whatever is doubtful.
+	// forDeploy is for manifests, and refuses what the author probably did not mean.
 	forDeploy mode = iota
 	// rendered is forDeploy for a chart's output: what Helm accepts is at most a warning.
 	rendered
 	// asGiven is for objects that are judged, not written.
 	asGiven
-	// stored takes whatever still has an identity.
+	// stored is for a release record, and takes every object that has a kind and a name.
 	stored
 )
 

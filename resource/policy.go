@@ -35,8 +35,10 @@ type Policy struct {
 	// GroupRules order the object against change groups.
 	GroupRules []GroupRule `json:"groupRules,omitempty"`
 
+	// Cleanup deletes the object although it is in the manifests.
 	Cleanup Cleanup `json:"cleanup,omitzero"`
-	Keep    Keep    `json:"keep,omitzero"`
+	// Keep spares the object deletions.
+	Keep Keep `json:"keep,omitzero"`
 	// Recreate says when a change is made by deleting the object first.
 	Recreate Recreate `json:"recreate,omitempty"`
 	// CreateOnly leaves an existing object as it is.
@@ -61,6 +63,7 @@ type Policy struct {
 	Sensitive      bool     `json:"sensitive,omitempty"`
 	SensitivePaths []string `json:"sensitivePaths,omitempty"`
 
+	// Tracking says how the object is waited for.
 	Tracking Tracking `json:"tracking,omitzero"`
 }
 

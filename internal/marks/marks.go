@@ -1,7 +1,7 @@
 // Package marks names the labels and annotations that planrun itself puts on objects.
 package marks
 
-// Helm's ownership marks, which planrun shares.
+// The label and the annotations by which Helm, and so planrun, tells whose an object is.
 const (
 	ManagedBy        = "app.kubernetes.io/managed-by"
 	ManagedByValue   = "Helm"
