@@ -127,7 +127,7 @@ func service(name, spec string, annotations ...string) string {
 // deployment has one container, called main; container is the rest of it.
 func deployment(name string, replicas int, container string, annotations ...string) string {
 	return scene.Manifest("apps/v1", "Deployment", name, strings.ReplaceAll(fmt.Sprintf(
-		"spec: {replicas: %d, selector: {matchLabels: {app: NAME}}, template: {metadata: {labels: {app: NAME}}, spec: {containers: [{name: main, %s}]}}}",
+		"spec: {replicas: %d, selector: {matchLabels: {app: NAME}}, template: {metadata: {labels: {app: NAME}}, spec: {containers: [{name: main, readinessProbe: {tcpSocket: {port: 80}}, %s}]}}}",
 		replicas, container), "NAME", name), annotations...)
 }
 

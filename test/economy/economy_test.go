@@ -103,7 +103,7 @@ spec:
   selector: {matchLabels: {app: app%[1]d}}
   template:
     metadata: {labels: {app: app%[1]d, version: v%[2]d}}
-    spec: {serviceAccountName: app%[1]d, containers: [{name: main, image: busybox, envFrom: [{secretRef: {name: app%[1]d}}]}]}
+    spec: {serviceAccountName: app%[1]d, containers: [{name: main, readinessProbe: {tcpSocket: {port: 80}}, image: busybox, envFrom: [{secretRef: {name: app%[1]d}}]}]}
 `, i, version)
 	}
 	return text.String()

@@ -212,7 +212,7 @@ spec:
   selector: {matchLabels: {app: api}}
   template:
     metadata: {labels: {app: api}, annotations: {testbed/after: 1s}}
-    spec: {containers: [{name: main, image: api}]}
+    spec: {containers: [{name: main, readinessProbe: {tcpSocket: {port: 80}}, image: api}]}
 `
 
 func isRecord(r proxy.Request) bool { return strings.HasPrefix(r.Name, "sh.helm.release.") }

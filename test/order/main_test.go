@@ -130,7 +130,7 @@ func configMap(name string, annotations ...string) string {
 // pod is a pod template that is ready, or ends, after 300ms; spec adds to its spec.
 func pod(name, outcome, spec string) string {
 	return fmt.Sprintf("{metadata: {labels: {app: %s}, annotations: {testbed/after: 300ms, testbed/outcome: %s}}, "+
-		"spec: {containers: [{name: main, image: busybox}], %s}}", name, strconv.Quote(outcome), spec)
+		"spec: {containers: [{name: main, readinessProbe: {tcpSocket: {port: 80}}, image: busybox}], %s}}", name, strconv.Quote(outcome), spec)
 }
 
 func deployment(name, spec string, annotations ...string) string {

@@ -30,7 +30,7 @@ func rejected(after string) string {
 }
 
 func pod(name, image, outcome, spec string) string {
-	return fmt.Sprintf("{metadata: {labels: {app: %s}, annotations: {testbed/outcome: %q}}, spec: {containers: [{name: main, image: %q}], %s}}", name, outcome, image, spec)
+	return fmt.Sprintf("{metadata: {labels: {app: %s}, annotations: {testbed/outcome: %q}}, spec: {containers: [{name: main, readinessProbe: {tcpSocket: {port: 80}}, image: %q}], %s}}", name, outcome, image, spec)
 }
 
 // deployment takes further members of its spec, as in "replicas: 2".

@@ -183,7 +183,7 @@ func (o object) manifest() string {
 	if o.expires {
 		expiry = "ttlSecondsAfterFinished: 0, "
 	}
-	pod := fmt.Sprintf(`metadata: {labels: {app: %s}, annotations: {%s: "%d"%s}}, spec: {containers: [{name: main, image: soak}]`,
+	pod := fmt.Sprintf(`metadata: {labels: {app: %s}, annotations: {%s: "%d"%s}}, spec: {containers: [{name: main, readinessProbe: {tcpSocket: {port: 80}}, image: soak}]`,
 		o.name, editionMark, o.edition, outcome)
 	apiVersion, body := "v1", ""
 	switch o.kind {
