@@ -69,9 +69,11 @@ type Finding struct {
 	Immutable string
 	// Impact is the reach of the object's deletion or, for a CRD that stays, of its update.
 	Impact guard.Impact
-	// Tried is set if the write has had a dry run. Diff and Unchecked are then those of [plan.Change].
-	Tried, Unchecked bool
-	Diff             []plan.FieldDiff
+	// Tried is set if the write has had a dry run. Diff, Unchecked and Forbidden are then those of [plan.Change].
+	Tried, Unchecked, Forbidden bool
+	// Same is set if the write is known to leave the live object's content as it is.
+	Same bool
+	Diff []plan.FieldDiff
 }
 
 // Deploy plans an install or, if the release has a good revision, an upgrade.
@@ -138,6 +140,12 @@ func build(in Input, action resource.Action, target *release.Record) (*plan.Plan
 func complete(r *run, p *plan.Plan, g *graph, inv *inventory) *plan.Plan {
 	p.Operations, p.Edges = g.emit(p.Target())
 	p.Changes = inv.changes(r.in.Findings)
+	p.Cause = causeOf(r, p, inv)
+	for _, hook := range p.FailureHooks {
+		if r.in.Findings != nil {
+			p.FailureDiffs = append(p.FailureDiffs, r.in.Findings[hook.ID].Diff)
+		}
+	}
 	for _, w := range r.warnings {
 		p.Warnings = append(p.Warnings, w.String())
 	}

@@ -163,7 +163,10 @@ func (inv *inventory) changes(findings map[resource.ID]Finding) []plan.Change {
 	for _, o := range slices.Concat(inv.objects, inv.leftovers) {
 		change := plan.Change{Resource: o.ID, Effect: o.effect, Source: o.Source, Reason: o.reason, Unchecked: o.unchecked && o.written}
 		if finding := findings[o.ID]; finding.Tried {
-			change.Diff, change.Unchecked = finding.Diff, finding.Unchecked
+			change.Diff, change.Unchecked, change.Forbidden = finding.Diff, finding.Unchecked, finding.Forbidden
+			if finding.Same && (o.effect == plan.Updated || o.effect == plan.Repaired) {
+				change.Effect, change.Reason = plan.Unchanged, "it is applied again, with the same content"
+			}
 		}
 		if o.effect != "" {
 			changes = append(changes, change)

@@ -39,6 +39,9 @@ func (s *session) perform(ctx context.Context, build planner) (*Result, error) {
 	if failure, ok := errors.AsType[*RunError](err); ok && s.opts.RollbackOnFailure && ctx.Err() == nil && result.Release.Status == release.Failed && s.cluster.Locked() {
 		var undoErr error
 		result.Rollback, undoErr = s.undo(ctx, d.plan)
+		if result.Rollback != nil {
+			result.Report.Rollback = &result.Rollback.Report
+		}
 		failure.undone(result.Rollback, undoErr)
 	}
 	return result, err

@@ -19,6 +19,7 @@ import (
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -137,6 +138,14 @@ func (v *Survey) Preview(ctx context.Context, p *plan.Plan, findings map[resourc
 	return preview.Run(ctx, p, findings, preview.Options{
 		Writer: write.Writer{Client: s.client, Seen: v.seen, Release: p.Release}, Parallelism: opts.Parallelism,
 		Diffs: opts.Diffs, Clean: s.opts.Secrets.Clean, Scrub: s.opts.Secrets.Scrub,
+		Earlier: func() []resource.Resource {
+			return lo.FlatMap(v.Records, func(record *release.Record, _ int) []resource.Resource {
+				// A manifest that cannot be read or resolved leaves its object without a diff against the history.
+				stored, _ := record.Resources()
+				set, _ := s.Resolve(ctx, lo.Ternary(record.Status == release.Uninstalled, nil, stored))
+				return set.Resources
+			})
+		},
 	})
 }
 

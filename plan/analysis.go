@@ -3,6 +3,9 @@ package plan
 import (
 	"errors"
 	"slices"
+
+	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/resource"
 )
 
 // CriticalPath returns the chain of steps that decided how long the run took,
@@ -36,6 +39,36 @@ func (p *Plan) CriticalPath(r *Result) []Step {
 	}
 	slices.Reverse(path)
 	return path
+}
+
+// Chain returns the edges of a shortest path from an operation on a resource that
+// first selects to one on a resource that then selects, or nil if there is none.
+// A cleanup is neither's own work, and so ends no chain.
+func (p *Plan) Chain(first, then resource.Selector) []Edge {
+	var from, to []int
+	for v, op := range p.Operations {
+		switch {
+		case op.Resource.Kind == "" || op.Cause == operation.CauseCleanup:
+		// Where both select a resource, the selector that names it has it.
+		case then.Matches(op.Resource) && (then.Name != "" || !first.Matches(op.Resource)):
+			to = append(to, v)
+		case first.Matches(op.Resource):
+			from = append(from, v)
+		}
+	}
+	g, _ := p.Graph()
+	path := g.PathBetween(from, to)
+	between := map[[2]string]Edge{}
+	for _, e := range p.Edges {
+		if key := [2]string{e.From, e.To}; between[key].Origin != Declared {
+			between[key] = e
+		}
+	}
+	var chain []Edge
+	for i := 1; i < len(path); i++ {
+		chain = append(chain, between[[2]string{p.Operations[path[i-1]].ID, p.Operations[path[i]].ID}])
+	}
+	return chain
 }
 
 // Simulate returns the result of a run in which the operations with these ids

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/resource"
 )
@@ -32,9 +34,10 @@ type Change struct {
 	// whom it is adopted from, at which events a hook runs.
 	Reason string `json:"reason,omitempty"`
 	// Unchecked marks an object that the server could not check yet, because its
-	// Namespace or CRD is in the same plan.
+	// Namespace or CRD is in the same plan or, with Forbidden, because the user may only read.
 	Unchecked bool `json:"unchecked,omitempty"`
-	// Diff comes from a server-side dry run.
+	Forbidden bool `json:"forbidden,omitempty"`
+	// Diff comes from a server-side dry run. A hook's is against its manifest in the last revision.
 	Diff []FieldDiff `json:"diff,omitempty"`
 }
 
@@ -46,4 +49,18 @@ type FieldDiff struct {
 	After  string `json:"after,omitempty"`
 	// Hidden marks a field whose values were replaced by a placeholder.
 	Hidden bool `json:"hidden,omitempty"`
+}
+
+// OnFailure lists the hooks that only a failure would run, those of the plan's parts included.
+func (p *Plan) OnFailure() (changes []Change) {
+	for i, hook := range p.FailureHooks {
+		changes = append(changes, Change{Resource: hook.ID, Effect: HookRun, Source: hook.Source, Diff: lo.NthOrEmpty(p.FailureDiffs, i)})
+	}
+	for _, part := range p.Parts {
+		for _, change := range part.OnFailure() {
+			change.Target = part.Target()
+			changes = append(changes, change)
+		}
+	}
+	return changes
 }

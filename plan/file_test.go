@@ -61,6 +61,8 @@ func examplePlan(t rapid.TB) *plan.Plan {
 		Changes:      []plan.Change{{Resource: id, Effect: plan.Updated, Diff: []plan.FieldDiff{{Path: "data.password", After: "(hidden)", Hidden: true}}}},
 		Warnings:     []string{"a warning"},
 		FailureHooks: []resource.Resource{secret},
+		FailureDiffs: [][]plan.FieldDiff{{{Path: "type", After: "Opaque"}}},
+		Cause:        "revision 1 is failed",
 		Shape:        plan.Shape{KeepHistory: true, CreateNamespace: true, AllowDelete: []resource.Selector{{Kind: "pvc"}}, SkipWait: []resource.Selector{{Kind: "job"}}},
 		Basis:        &plan.Basis{Cluster: "c", History: "h", Objects: []plan.ObjectBasis{{Resource: id, Version: "v1", Fingerprint: "f"}}},
 	}

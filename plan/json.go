@@ -18,6 +18,8 @@ type shownPlan struct {
 	Operations      []shownOperation `json:"operations"`
 	Edges           []Edge           `json:"edges"`
 	Changes         []Change         `json:"changes"`
+	Cause           string           `json:"cause,omitempty"`
+	FailureHooks    []Change         `json:"failureHooks,omitempty"`
 	Warnings        []string         `json:"warnings"`
 }
 
@@ -26,6 +28,7 @@ type shownPart struct {
 	Action      resource.Action `json:"action"`
 	Release     release.Key     `json:"release"`
 	NewRevision bool            `json:"newRevision"`
+	Cause       string          `json:"cause,omitempty"`
 }
 
 type shownOperation struct {
@@ -41,12 +44,12 @@ type shownOperation struct {
 func (p Plan) MarshalJSON() ([]byte, error) {
 	shown := shownPlan{
 		Action: p.Action, Release: p.Release, NewRevision: p.NewRevision,
-		HasChanges: p.HasChanges(), CreateNamespace: p.CreatesNamespace(),
+		HasChanges: p.HasChanges(), CreateNamespace: p.CreatesNamespace(), Cause: p.Cause, FailureHooks: p.OnFailure(),
 		Operations: make([]shownOperation, len(p.Operations)),
 		Edges:      notNil(p.Edges), Changes: notNil(p.Changes), Warnings: notNil(p.Warnings),
 	}
 	for _, part := range p.Parts {
-		shown.Parts = append(shown.Parts, shownPart{part.Cluster, part.Action, part.Release, part.NewRevision})
+		shown.Parts = append(shown.Parts, shownPart{part.Cluster, part.Action, part.Release, part.NewRevision, part.Cause})
 	}
 	for i := range p.Operations {
 		op := &p.Operations[i]

@@ -30,11 +30,15 @@ type Plan struct {
 	Edges      []Edge
 	// Changes says, object by object, what the operations amount to.
 	Changes []Change
+	// Cause says why the plan writes the release's record, if it changes no object.
+	Cause string
 	// Warnings are things that a person should know before or after the run.
 	Warnings []string
 
 	// FailureHooks are the hooks that the failure plan runs.
 	FailureHooks []resource.Resource
+	// FailureDiffs holds the diff of each, in a plan that was made to be read. See [Plan.OnFailure].
+	FailureDiffs [][]FieldDiff
 	// Shape holds the options with which the plan was built.
 	Shape Shape
 	// History is the release's revisions before the run.

@@ -52,4 +52,6 @@ type Report struct {
 	// FailurePlan and FailureResult are set when a failure plan ran.
 	FailurePlan   *Plan   `json:"failurePlan,omitempty"`
 	FailureResult *Result `json:"failureResult,omitempty"`
+	// Rollback is the run that undid this one after its failure.
+	Rollback *Report `json:"rollback,omitempty"`
 }

@@ -27,6 +27,8 @@ type savedPlan struct {
 	Changes      []Change          `json:"changes,omitempty"`
 	Warnings     []string          `json:"warnings,omitempty"`
 	FailureHooks []int             `json:"failureHooks,omitempty"`
+	FailureDiffs [][]FieldDiff     `json:"failureDiffs,omitempty"`
+	Cause        string            `json:"cause,omitempty"`
 	Resources    []savedResource   `json:"resources,omitempty"`
 	Objects      savedObjects      `json:"objects,omitempty"`
 	Record       savedRecord       `json:"record,omitzero"`
@@ -73,7 +75,8 @@ func (s *savedRecord) UnmarshalJSON(data []byte) error {
 func flatten(p *Plan) *savedPlan {
 	s := &savedPlan{
 		Action: p.Action, Cluster: p.Cluster, Release: p.Release, NewRevision: p.NewRevision, Shape: p.Shape, History: p.History,
-		Edges: p.Edges, Changes: p.Changes, Warnings: p.Warnings, Basis: p.Basis, Operations: make([]savedOperation, len(p.Operations)),
+		Edges: p.Edges, Changes: p.Changes, Warnings: p.Warnings, Basis: p.Basis,
+		Cause: p.Cause, FailureDiffs: p.FailureDiffs, Operations: make([]savedOperation, len(p.Operations)),
 	}
 	for _, part := range p.Parts {
 		s.Parts = append(s.Parts, flatten(part))
@@ -112,6 +115,7 @@ func (s *savedPlan) restore() (*Plan, error) {
 	p := &Plan{
 		Action: s.Action, Cluster: s.Cluster, Release: s.Release, NewRevision: s.NewRevision, Shape: s.Shape, History: s.History,
 		Edges: s.Edges, Changes: s.Changes, Warnings: s.Warnings, Basis: s.Basis, Record: s.Record.record,
+		Cause: s.Cause, FailureDiffs: s.FailureDiffs,
 	}
 	for _, saved := range s.Parts {
 		if saved == nil {

@@ -22,7 +22,8 @@ type ChangesOptions struct {
 }
 
 // Changes writes what a plan would do: a summary line, then each object that
-// changes, with its diff. [JSON] is the plan's own. [Markdown] is at most 60,000
+// changes, with its diff, release by release. What many objects have in common
+// is said once. [JSON] is the plan's own. [Markdown] is at most 60,000
 // bytes, to fit a pull request comment, and says what it left out.
 func Changes(w io.Writer, p *plan.Plan, opts ChangesOptions) error {
 	if err := cmp.Or(opts.Format, Text).oneOf("a plan", Text, JSON, Markdown); err != nil {
@@ -42,11 +43,47 @@ func Changes(w io.Writer, p *plan.Plan, opts ChangesOptions) error {
 
 // changesText gives a plan's changes for a terminal. It leaves nothing out.
 func changesText(p *plan.Plan, paint text.Painter) string {
-	var b strings.Builder
-	all := groups(p)
-	fmt.Fprintf(&b, "%s: %s\n", paint.Paint(text.Bold, diagram.Heading(p)),
-		summary(p, all, func(g group, count string) string { return paint.Paint(g.style, count) }))
-	for _, g := range all {
+	out, r := &listing{Painter: paint}, reviewOf(p)
+	out.heading(r.part)
+	for i, s := range r.shared {
+		fmt.Fprintf(out, "\n%s, in %d objects\n", paint.Paint(text.Bold, fmt.Sprint("Shared change ", i+1)), s.objects)
+		out.diff(s.lines)
+	}
+	if r.releases == nil {
+		out.groups(r.part)
+	}
+	for _, release := range r.releases {
+		out.WriteString("\n== ")
+		out.heading(release)
+		out.groups(release)
+	}
+	for _, note := range footnotes(p) {
+		out.WriteString("\n" + note + "\n")
+	}
+	if len(p.Warnings) > 0 {
+		out.WriteByte('\n')
+	}
+	for _, w := range p.Warnings {
+		fmt.Fprintf(out, "%s %s\n", paint.Paint(text.Yellow, "Warning:"), redact.Text(w))
+	}
+	return out.String()
+}
+
+// listing is the text of a plan's changes, as it is written.
+type listing struct {
+	strings.Builder
+	text.Painter
+}
+
+func (l *listing) heading(p part) {
+	fmt.Fprintf(l, "%s: %s\n", l.Paint(text.Bold, diagram.Heading(p.plan)), p.summary(func(g group, count string) string { return l.Paint(g.style, count) }))
+	if cause := p.plan.Cause; cause != "" {
+		l.WriteString("Cause: " + redact.Text(cause) + "\n")
+	}
+}
+
+func (l *listing) groups(p part) {
+	for _, g := range p.groups {
 		if g.effect == plan.Unchanged {
 			continue
 		}
@@ -54,37 +91,24 @@ func changesText(p *plan.Plan, paint text.Painter) string {
 		if g.destructive {
 			heading, style = heading+" (destructive)", text.Alarm
 		}
-		fmt.Fprintf(&b, "\n%s\n", paint.Paint(style, heading))
-		for _, c := range g.changes {
-			writeChange(&b, g, c, paint)
+		fmt.Fprintf(l, "\n%s\n", l.Paint(style, heading))
+		for _, it := range g.items {
+			l.WriteString("  " + l.Paint(g.style, g.sign+" "+redact.Text(it.Resource.String())))
+			if it.Reason != "" {
+				l.WriteString(": " + redact.Text(it.Reason))
+			}
+			if l.WriteString(it.notes()); it.Source.File != "" {
+				l.WriteString("  " + l.Paint(text.Dim, redact.Text(it.Source.String())))
+			}
+			l.WriteByte('\n')
+			l.diff(it.lines)
 		}
 	}
-	if anyUnchecked(p) {
-		fmt.Fprintf(&b, "\nNot checked yet: %s.\n", uncheckedNote)
-	}
-	if len(p.Warnings) > 0 {
-		b.WriteByte('\n')
-	}
-	for _, w := range p.Warnings {
-		fmt.Fprintf(&b, "%s %s\n", paint.Paint(text.Yellow, "Warning:"), redact.Text(w))
-	}
-	return b.String()
 }
 
-func writeChange(b *strings.Builder, g group, c plan.Change, paint text.Painter) {
-	b.WriteString("  " + paint.Paint(g.style, g.sign+" "+redact.Text(c.Resource.String())))
-	if c.Reason != "" {
-		b.WriteString(": " + redact.Text(c.Reason))
-	}
-	if c.Unchecked {
-		b.WriteString(" (not checked yet)")
-	}
-	if c.Source.File != "" {
-		b.WriteString("  " + paint.Paint(text.Dim, redact.Text(c.Source.String())))
-	}
-	b.WriteByte('\n')
+func (l *listing) diff(lines []diff.Line) {
 	styles := map[diff.Sign]text.Style{diff.Added: text.Green, diff.Removed: text.Red, diff.Context: text.Dim}
-	for _, line := range diff.Lines(c.Diff) {
-		b.WriteString("      " + paint.Paint(styles[line.Sign], line.String()) + "\n")
+	for _, line := range lines {
+		l.WriteString("      " + l.Paint(styles[line.Sign], line.String()) + "\n")
 	}
 }

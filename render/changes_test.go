@@ -10,6 +10,7 @@ import (
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render"
+	"github.com/planrun/planrun/resource"
 )
 
 func changes(t *testing.T, p *plan.Plan, opts render.ChangesOptions) string {
@@ -65,7 +66,7 @@ func TestMarkdownFitsAComment(t *testing.T) {
 		for i := range c.objects {
 			name := fmt.Sprint(strings.Repeat("名", c.nameLength), i)
 			s.Changes = append(s.Changes, plan.Change{Resource: id("ConfigMap", "shop", name), Effect: plan.Updated, Reason: name, Diff: []plan.FieldDiff{
-				{Path: "data.x", Before: strings.Repeat("old old old old\n", c.lines), After: strings.Repeat("new new new new\n", c.lines)},
+				{Path: fmt.Sprint("data.x", i), Before: strings.Repeat("old old old old\n", c.lines), After: strings.Repeat("new new new new\n", c.lines)},
 			}})
 			s.Warnings = append(s.Warnings, name)
 		}
@@ -111,5 +112,55 @@ func TestMarkdownKeepsNamesInCode(t *testing.T) {
 	rest := outsideCode(changes(t, awkward(), render.ChangesOptions{Format: render.Markdown}))
 	if strings.ContainsAny(rest, "<@`[|$\\") || strings.Count(rest, "- **** in : \n") != len(awkwardNames()) {
 		t.Errorf("outside code there is:\n%s", rest)
+	}
+}
+
+func TestTheSameChangeIsSaidOnce(t *testing.T) {
+	label := plan.FieldDiff{Path: "metadata.labels.chart", Before: "app-1", After: "app-2"}
+	hidden := plan.FieldDiff{Path: "data.key", Before: "(hidden)", After: "(hidden)", Hidden: true}
+	s := newSketch()
+	for i, effect := range []plan.Effect{plan.Updated, plan.Updated, plan.Updated, plan.HookRun} {
+		s.Changes = append(s.Changes, plan.Change{Resource: id("Secret", "shop", fmt.Sprint("s", i)), Effect: effect, Diff: []plan.FieldDiff{label, hidden}})
+	}
+	s.Changes[1].Diff = append(s.Changes[1].Diff, plan.FieldDiff{Path: "type", Before: "a", After: "b"})
+	for _, format := range []render.Format{render.Text, render.Markdown} {
+		got := changes(t, s.Plan, render.ChangesOptions{Format: format})
+		for want, times := range map[string]int{"app-2": 1, "in 4 objects": 1, "(shared change 1)": 4, "+ type: b": 1, "(hidden, changed)": 4} {
+			if strings.Count(got, want) != times {
+				t.Errorf("%q should be there %d times:\n%s", want, times, got)
+			}
+		}
+	}
+	if len(s.Changes[0].Diff) != 2 {
+		t.Error("the plan was changed")
+	}
+}
+
+func TestMarkdownDropsTheLargestDiffs(t *testing.T) {
+	s := newSketch()
+	for i, lines := range []int{3000, 1, 1500, 200, 2500} {
+		s.Changes = append(s.Changes, plan.Change{Resource: id("ConfigMap", "shop", fmt.Sprint("c", i)), Effect: plan.Updated, Diff: []plan.FieldDiff{
+			{Path: "data.x", After: strings.Repeat(fmt.Sprintf("a line of ConfigMap %d\n", i), lines)},
+		}})
+	}
+	got := changes(t, s.Plan, render.ChangesOptions{Format: render.Markdown})
+	for i, lines := range []int{0, 1, 1500, 200, 0} {
+		if n := strings.Count(got, fmt.Sprintf("of ConfigMap %d", i)); n != lines {
+			t.Errorf("%d lines of diff %d, want %d", n, i, lines)
+		}
+	}
+	if len(got) > 60000 || !strings.Contains(got, "`ConfigMap shop/c0`** (diff of 3001 lines left out)") {
+		t.Errorf("%d bytes, or no word of what is left out", len(got))
+	}
+}
+
+func TestFailureHooksAreShownBeforeARun(t *testing.T) {
+	p := upgrade()
+	p.FailureHooks = []resource.Resource{{ID: id("Job", "shop", "page-someone")}}
+	for name, write := range outputs(plan.Report{Plan: p}, apiWait) {
+		shows := strings.HasPrefix(name, "changes.") || strings.HasPrefix(name, "graph.") && name != "graph.png"
+		if shows && !strings.Contains(output(t, write), "page-someone") {
+			t.Errorf("%s does not show the hook", name)
+		}
 	}
 }

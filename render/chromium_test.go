@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"flag"
 	"net/url"
 	"os"
 	"os/exec"
@@ -12,6 +13,8 @@ import (
 	"testing"
 	"time"
 )
+
+var screenshots = flag.String("screenshots", "", "save what the browser tests see in this directory")
 
 // browser drives a headless Chromium over its DevTools pipe.
 type browser struct {
@@ -164,6 +167,50 @@ func (b *browser) drag(element string, dx float64) {
 			"type": kind, "x": r.X + r.Width/2 + dx*float64(min(i, 1)), "y": r.Y + r.Height/2, "button": "left", "clickCount": 1,
 		})
 	}
+}
+
+// doubleClick clicks twice at the place where the element is before the first click.
+func (b *browser) doubleClick(element string) {
+	b.t.Helper()
+	r := b.box(element)
+	for i, kind := range []string{"mousePressed", "mouseReleased", "mousePressed", "mouseReleased"} {
+		b.call("Input.dispatchMouseEvent", params{"type": kind, "x": r.X + r.Width/2, "y": r.Y + r.Height/2, "button": "left", "clickCount": 1 + i/2})
+	}
+}
+
+// touch puts fingers down and lifts them after a move. Each is x, y, dx and dy.
+func (b *browser) touch(fingers ...[4]float64) {
+	b.t.Helper()
+	for step := range 6 {
+		var points []params
+		for id, f := range fingers {
+			points = append(points, params{"id": id, "x": f[0] + f[2]*float64(step)/5, "y": f[1] + f[3]*float64(step)/5})
+		}
+		b.call("Input.dispatchTouchEvent", params{"type": []string{"touchStart", "touchMove"}[min(step, 1)], "touchPoints": points})
+		b.eval("0")
+	}
+	b.call("Input.dispatchTouchEvent", params{"type": "touchEnd", "touchPoints": []params{}})
+}
+
+// find types into the search box, and gives the list's text.
+func (b *browser) find(query string) string {
+	b.t.Helper()
+	b.eval("document.activeElement.blur()")
+	b.press("/")
+	b.call("Input.insertText", params{"text": query})
+	return b.eval("results.innerText")
+}
+
+// shoot saves a screenshot, if -screenshots names a directory.
+func (b *browser) shoot(name string) {
+	b.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	b.eval("0")
+	var shot struct{ Data []byte }
+	decode(b.t, b.call("Page.captureScreenshot", params{}), &shot)
+	check(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), shot.Data, 0o600))
 }
 
 func (b *browser) press(key string) {

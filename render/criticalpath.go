@@ -11,6 +11,7 @@ import (
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/render/internal/diagram"
 )
 
 // maxStops keeps the critical path to a line or two.
@@ -69,6 +70,9 @@ func stopsOf(p *plan.Plan, path []plan.Step) []*stop {
 		name := op.String()
 		if op.Resource.Kind != "" {
 			name = op.Resource.String()
+		}
+		if len(p.Parts) > 0 {
+			name = diagram.ReleaseName(op.Target) + ": " + name
 		}
 		if len(stops) == 0 || stops[len(stops)-1].name != name {
 			stops = append(stops, &stop{name: name})

@@ -230,6 +230,16 @@ func failedRun(p *plan.Plan, failed, line string) plan.Report {
 	return r
 }
 
+// crashedShop is the report of a real run, on a real kubelet: examples/shop/v2-broken
+// with a failure hook, over v1, with --rollback-on-failure.
+func crashedShop(t *testing.T) (r plan.Report) {
+	t.Helper()
+	data, err := os.ReadFile("testdata/crashed-shop.json")
+	check(t, err)
+	decode(t, string(data), &r)
+	return r
+}
+
 // awkwardNames would each break out of some format if they were not escaped.
 func awkwardNames() []string {
 	return []string{

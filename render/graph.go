@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"io"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render/internal/diagram"
@@ -69,23 +71,27 @@ func draw(w io.Writer, g *diagram.Graph, warnings []string, opts GraphOptions) e
 		return writeText(w, picture.Mermaid(g))
 	case Markdown:
 		return writeText(w, "```mermaid\n"+picture.Mermaid(g)+"```\n")
-	case SVG, PNG, HTML:
-		return drawPicture(w, page.Page{Graph: g, Warnings: warnings}, opts.Format)
+	case SVG, PNG:
+		return drawPicture(w, g, opts.Format)
+	case HTML:
+		return page.Page{Graph: g, Warnings: warnings}.Write(w)
 	}
 	return writeText(w, treeText(g, text.Painter(opts.Color)))
 }
 
-// drawPicture writes the page's graph as [SVG] or [PNG], or the whole page as [HTML].
-func drawPicture(w io.Writer, p page.Page, format Format) (err error) {
-	p.Graph = p.Graph.Fold(picture.Limits())
-	if p.Picture, err = picture.Draw(p.Graph); err != nil {
+// drawPicture draws the releases of a plan for many below their overview, if all their objects fit.
+func drawPicture(w io.Writer, g *diagram.Graph, format Format) error {
+	limits := picture.Limits()
+	parts := lo.Map(g.Parts, func(part *diagram.Graph, _ int) *diagram.Graph { return part.Fold(limits) })
+	if lo.SumBy(parts, func(part *diagram.Graph) int { return len(part.Nodes) }) > limits.Nodes {
+		parts, g.Summary = nil, g.Summary+", which the HTML page shows"
+	}
+	drawn, err := picture.Draw(g.Fold(limits), parts...)
+	if err != nil {
 		return err
 	}
-	switch format {
-	case SVG:
-		return writeText(w, p.Picture.SVG())
-	case PNG:
-		return p.Picture.PNG(w)
+	if format == PNG {
+		return drawn.PNG(w)
 	}
-	return p.Write(w)
+	return writeText(w, drawn.SVG())
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render"
@@ -155,6 +157,21 @@ func TestReportJSON(t *testing.T) {
 	}
 }
 
+func TestReportJSONHasTheRollback(t *testing.T) {
+	var got struct {
+		Outcome  string
+		Rollback struct {
+			Outcome      string
+			Plan         struct{ Action resource.Action }
+			CriticalPath []plan.Step
+		}
+	}
+	decode(t, output(t, outputs(crashedShop(t), "")["report.json"]), &got)
+	if back := got.Rollback; got.Outcome != "failed" || back.Outcome != "succeeded" || back.Plan.Action != resource.Rollback || len(back.CriticalPath) == 0 {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestReportOfATimedOutRun(t *testing.T) {
 	r := failedRun(upgrade(), apiWait, "")
 	for i := range r.Result.Steps {
@@ -215,5 +232,95 @@ func TestCriticalPathOfALongRun(t *testing.T) {
 	}
 	if got := render.CriticalPath(p, p.Simulate()); got != "" {
 		t.Errorf("nothing ran, yet: %s", got)
+	}
+}
+
+// bookkeeping is an upgrade that creates its Namespace, takes an object over, may recreate it, and trims the history.
+func bookkeeping() *plan.Plan {
+	s := newSketch()
+	last := s.add(operation.Operation{Kind: operation.Create, Resource: id("Namespace", "", "shop"), Phase: operation.PhaseBegin, If: operation.IfMissing})
+	api := id("Service", "shop", "api")
+	for _, op := range []operation.Operation{
+		{Kind: operation.RecordRelease, Title: "record the intent", Phase: operation.PhaseBegin},
+		{Kind: operation.TakeOver, Resource: api},
+		{Kind: operation.Update, Resource: api},
+		{Kind: operation.Delete, Resource: api, Cause: operation.CauseRecreate, If: operation.IfImmutable},
+		{Kind: operation.Create, Resource: api, If: operation.IfImmutable},
+		{Kind: operation.Verify, Title: "look again", Phase: operation.PhaseEnd},
+		{Kind: operation.RecordRelease, Title: "record the outcome", Phase: operation.PhaseEnd},
+		{Kind: operation.MarkRecord, Title: "mark revision 1 superseded", Phase: operation.PhaseEnd},
+		{Kind: operation.DeleteRecord, Title: "delete revision 1", Phase: operation.PhaseEnd},
+	} {
+		last = s.add(op, last)
+	}
+	return s.Plan
+}
+
+func TestBookkeepingIsFoldedAndConditionsAreShown(t *testing.T) {
+	p := bookkeeping()
+	const want = `Upgrade shop in shop, revision 2: 2 resources
+
+begin
+└─ Namespace shop  [create, if it does not exist]
+
+main (after begin)
+└─ namespace shop
+   └─ Service api  [update or recreate]
+`
+	if got := graph(t, p, render.GraphOptions{}); got != want {
+		t.Error(got)
+	}
+	for _, format := range []render.Format{render.Text, render.DOT, render.Mermaid, render.SVG} {
+		got := graph(t, p, render.GraphOptions{Format: format, Operations: true})
+		for _, want := range []string{"take-over", "look again", "mark revision 1 superseded", "delete revision 1"} {
+			if !strings.Contains(got, want) {
+				t.Errorf("the detailed %s lacks %q", format, want)
+			}
+		}
+		if n := strings.Count(got, "if the update changes an immutable field"); n != 2 {
+			t.Errorf("the detailed %s has %d conditional steps of the recreation", format, n)
+		}
+	}
+	if got := changes(t, p, render.ChangesOptions{}); !strings.Contains(got, "+ Namespace shop") {
+		t.Error(got)
+	}
+	r := p.Simulate("look again")
+	r.Steps[0].Unneeded = true
+	got := graph(t, p, render.GraphOptions{Result: r})
+	if !strings.Contains(got, "if it does not exist, not needed]") || !strings.Contains(got, "look again  [verify-readiness, failed]") {
+		t.Error(got)
+	}
+}
+
+func TestWhy(t *testing.T) {
+	why := func(a, b string, format render.Format) string {
+		return output(t, func(w io.Writer) error {
+			return render.Why(w, upgrade(), lo.Must(resource.ParseSelector(a)), lo.Must(resource.ParseSelector(b)), render.GraphOptions{Format: format})
+		})
+	}
+	const chain = `Deployment shop/web
+waits for Deployment shop/api to be ready
+    order of the run: the order of the run
+which waits for StatefulSet data/postgres to be ready
+    declared: planrun.dev/after (edges.yaml:7)
+`
+	for want, got := range map[string]string{
+		chain: why("Deployment/web", "StatefulSet", render.Text),
+		"StatefulSet does not wait for Deployment/web. It is the other way round:\n\n" + chain: why("StatefulSet", "Deployment/web", render.Text),
+		"Secret does not wait for cm, nor the other way round.\n":                              why("Secret", "cm", render.Text),
+	} {
+		if got != want {
+			t.Errorf("got:\n%swant:\n%s", got, want)
+		}
+	}
+	var got struct {
+		Waits bool
+		Chain []struct{ WaitsFor resource.ID }
+	}
+	if decode(t, why("Deployment/web", "StatefulSet", render.JSON), &got); !got.Waits || len(got.Chain) != 2 || got.Chain[1].WaitsFor.Name != "postgres" {
+		t.Errorf("%+v", got)
+	}
+	if svg := why("Deployment/web", "StatefulSet", render.SVG); !strings.Contains(svg, ">api<") || strings.Contains(svg, "settings") {
+		t.Error("the picture should have the chain's objects, and no other")
 	}
 }

@@ -1,9 +1,13 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/internal/text"
@@ -20,113 +24,157 @@ const (
 	foldAbove = 15
 )
 
-// allowance is how much of a plan one attempt at a comment shows.
-type allowance struct{ diffLines, items, urgentItems int }
+// allowance is the most entries of each list that one attempt at a comment shows.
+type allowance struct{ harmless, urgent, releases int }
 
-// changesMarkdown gives a plan's changes for a pull request comment. To fit, it gives
-// up diffs first, then harmless changes, and destructive ones and warnings last.
+// comment is one attempt at a pull request comment.
+type comment struct {
+	strings.Builder
+	allowance
+	// blocks holds the diffs that are shown, by their first line. Any other is left out.
+	blocks map[*diff.Line]string
+	// met lists each diff whose object the comment names.
+	met [][]diff.Line
+}
+
+// changesMarkdown gives a plan's changes for a pull request comment. To fit, it gives up
+// diffs from the largest down, then harmless changes, and destructive ones and warnings last.
 func changesMarkdown(p *plan.Plan) string {
-	all := groups(p)
-	diffs := map[*plan.Change][]diff.Line{}
-	var text string
+	r := reviewOf(p)
+	var bare *comment
 	for _, a := range []allowance{
-		{1000, 1000, 2000}, {200, 1000, 2000}, {40, 1000, 2000}, {10, 1000, 2000}, {0, 1000, 2000},
-		{0, 200, 2000}, {0, 50, 2000}, {0, 10, 2000}, {0, 10, 400}, {0, 10, 100}, {0, 3, 10}, {0, 0, 2},
+		{2000, 2000, 2000}, {200, 2000, 2000}, {50, 2000, 2000}, {10, 2000, 2000}, {0, 2000, 2000}, {10, 400, 100}, {10, 100, 30}, {3, 10, 10}, {0, 2, 2},
 	} {
-		if text = comment(p, all, a, diffs); len(text) <= maxMarkdown {
+		if bare = commentOf(r, a, nil); bare.Len() <= maxMarkdown {
 			break
 		}
 	}
-	return text
+	blocks := lo.Map(bare.met, func(lines []diff.Line, _ int) lo.Entry[*diff.Line, string] {
+		return lo.Entry[*diff.Line, string]{Key: &lines[0], Value: diffBlock(lines)}
+	})
+	slices.SortStableFunc(blocks, func(a, b lo.Entry[*diff.Line, string]) int { return cmp.Compare(len(a.Value), len(b.Value)) })
+	with := func(n int) *comment { return commentOf(r, bare.allowance, lo.FromEntries(blocks[:n])) }
+	if whole := with(len(blocks)); whole.Len() <= maxMarkdown {
+		return whole.String()
+	}
+	return with(sort.Search(len(blocks), func(n int) bool { return with(n+1).Len() > maxMarkdown })).String()
 }
 
-func comment(p *plan.Plan, all []group, a allowance, diffs map[*plan.Change][]diff.Line) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "**%s**: %s\n", code(diagram.Heading(p)), summary(p, all, func(g group, count string) string {
-		if g.destructive {
-			return "**" + count + "**"
-		}
-		return count
+func commentOf(r review, a allowance, blocks map[*diff.Line]string) *comment {
+	c := &comment{allowance: a, blocks: blocks}
+	c.heading("", r.part)
+	if r.releases == nil {
+		c.destructive(r.part)
+	}
+	if warnings := r.plan.Warnings; len(warnings) > 0 {
+		fmt.Fprintf(c, "\n#### Warnings (%d)\n\n", len(warnings))
+		list(c, warnings, a.urgent, func(_ int, w string) { c.WriteString("- " + code(w) + "\n") })
+	}
+	if len(r.shared) > 0 {
+		fmt.Fprintf(c, "\n#### Shared changes (%d)\n\n", len(r.shared))
+		list(c, r.shared, max(a.harmless, a.urgent/10), func(i int, s sharedChange) {
+			fmt.Fprintf(c, "- **Shared change %d**, in %d objects", i+1, s.objects)
+			c.diff(s.lines)
+		})
+	}
+	if r.releases == nil {
+		c.harmlessChanges(r.part)
+	}
+	// Releases that lose an object come first, and those that do not change last.
+	urgency := func(p part) int {
+		return slices.Index([]bool{slices.ContainsFunc(p.groups, func(g group) bool { return g.destructive }), p.plan.HasChanges(), true}, true)
+	}
+	list(c, slices.SortedStableFunc(slices.Values(r.releases), func(x, y part) int { return urgency(x) - urgency(y) }), a.releases, func(_ int, p part) {
+		c.heading(lo.Ternary(p.plan.HasChanges(), "\n### ", "\n"), p)
+		c.destructive(p)
+		c.harmlessChanges(p)
+	})
+	for _, note := range footnotes(r.plan) {
+		c.WriteString("\n" + note + "\n")
+	}
+	return c
+}
+
+func list[T any](c *comment, entries []T, limit int, write func(int, T)) {
+	for i, entry := range entries[:min(limit, len(entries))] {
+		write(i, entry)
+	}
+	if left := len(entries) - limit; left > 0 {
+		fmt.Fprintf(c, "- … and %d more, left out to fit a comment\n", left)
+	}
+}
+
+func (c *comment) heading(lead string, p part) {
+	fmt.Fprintf(c, "%s**%s**: %s\n", lead, code(diagram.Heading(p.plan)), p.summary(func(g group, count string) string {
+		return lo.Ternary(g.destructive, "**"+count+"**", count)
 	}))
-	section := func(g group, items int) {
-		fmt.Fprintf(&b, "\n#### %s (%d)\n\n", g.heading, len(g.changes))
-		folded := !g.destructive && len(g.changes) > foldAbove
-		if folded {
-			b.WriteString("<details><summary>Show</summary>\n\n")
-		}
-		for i := range g.changes[:min(items, len(g.changes))] {
-			c := &g.changes[i]
-			if _, ok := diffs[c]; !ok {
-				diffs[c] = diff.Lines(c.Diff)
-			}
-			writeItem(&b, c, diffs[c], a.diffLines)
-		}
-		writeRest(&b, len(g.changes)-items)
-		if folded {
-			b.WriteString("\n</details>\n")
-		}
+	if cause := p.plan.Cause; cause != "" {
+		c.WriteString("\nCause: " + code(cause) + "\n")
 	}
-	for _, g := range slices.Backward(all) {
+}
+
+func (c *comment) destructive(p part) {
+	for _, g := range slices.Backward(p.groups) {
 		if g.destructive {
-			g.heading = "⚠️ " + g.heading
-			section(g, a.urgentItems)
+			fmt.Fprintf(c, "\n#### ⚠️ %s (%d)\n\n", g.heading, len(g.items))
+			list(c, g.items, c.urgent, c.item)
 		}
-	}
-	if len(p.Warnings) > 0 {
-		fmt.Fprintf(&b, "\n#### Warnings (%d)\n\n", len(p.Warnings))
-		for _, w := range p.Warnings[:min(a.urgentItems, len(p.Warnings))] {
-			b.WriteString("- " + code(w) + "\n")
-		}
-		writeRest(&b, len(p.Warnings)-a.urgentItems)
-	}
-	for _, g := range all {
-		if !g.destructive && g.effect != plan.Unchanged {
-			section(g, a.items)
-		}
-	}
-	if anyUnchecked(p) {
-		fmt.Fprintf(&b, "\nNot checked yet: %s.\n", uncheckedNote)
-	}
-	return b.String()
-}
-
-func writeRest(b *strings.Builder, left int) {
-	if left > 0 {
-		fmt.Fprintf(b, "- … and %d more, left out to fit a comment\n", left)
 	}
 }
 
-func writeItem(b *strings.Builder, c *plan.Change, lines []diff.Line, limit int) {
-	b.WriteString("- **" + code(c.Resource.String()) + "**")
-	if c.Source.File != "" {
-		b.WriteString(" in " + code(c.Source.String()))
+func (c *comment) harmlessChanges(p part) {
+	for _, g := range p.groups {
+		if g.destructive || g.effect == plan.Unchanged {
+			continue
+		}
+		fmt.Fprintf(c, "\n#### %s (%d)\n\n", g.heading, len(g.items))
+		folded := min(len(g.items), c.harmless) > foldAbove
+		if folded {
+			c.WriteString("<details><summary>Show</summary>\n\n")
+		}
+		if list(c, g.items, c.harmless, c.item); folded {
+			c.WriteString("\n</details>\n")
+		}
 	}
-	if c.Reason != "" {
-		b.WriteString(": " + code(c.Reason))
+}
+
+func (c *comment) item(_ int, it *item) {
+	c.WriteString("- **" + code(it.Resource.String()) + "**")
+	if it.Source.File != "" {
+		c.WriteString(" in " + code(it.Source.String()))
 	}
-	if c.Unchecked {
-		b.WriteString(" (not checked yet)")
+	if it.Reason != "" {
+		c.WriteString(": " + code(it.Reason))
 	}
-	if len(lines) > 0 && limit == 0 {
-		b.WriteString(" (diff left out)")
-	}
-	b.WriteByte('\n')
-	if len(lines) == 0 || limit == 0 {
+	c.WriteString(it.notes())
+	c.diff(it.lines)
+}
+
+// diff ends an entry's line, and gives its diff or says that it is left out.
+func (c *comment) diff(lines []diff.Line) {
+	if len(lines) == 0 {
+		c.WriteByte('\n')
 		return
 	}
-	var body strings.Builder
-	for _, line := range lines[:min(limit, len(lines))] {
-		body.WriteString("  " + text.CutMiddle(line.String(), maxLine) + "\n")
+	c.met = append(c.met, lines)
+	if block, shown := c.blocks[&lines[0]]; shown {
+		c.WriteString("\n" + block)
+	} else {
+		c.WriteString(" (diff of " + text.Count(len(lines), "line") + " left out)\n")
 	}
-	if len(lines) > limit {
-		fmt.Fprintf(&body, "    … %s left out to fit a comment\n", text.Count(len(lines)-limit, "line"))
+}
+
+func diffBlock(lines []diff.Line) string {
+	var body strings.Builder
+	for _, line := range lines {
+		body.WriteString("  " + text.CutMiddle(line.String(), maxLine) + "\n")
 	}
 	fence := ticks(body.String(), 3)
 	block := "  " + fence + "diff\n" + body.String() + "  " + fence + "\n"
 	if len(lines) > foldAbove {
 		block = "  <details><summary>Diff, " + text.Count(len(lines), "line") + "</summary>\n\n" + block + "\n  </details>\n\n"
 	}
-	b.WriteString(block)
+	return block
 }
 
 // code puts a user's text in a code span, the one place in which a forge makes

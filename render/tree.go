@@ -20,7 +20,8 @@ type tree struct {
 }
 
 // treeText gives the graph as phases, namespaces, nodes and what each waits for.
-// It is never deeper than that, so its size is linear in the graph's.
+// It is never deeper than that, so its size is linear in the graph's. A plan for
+// many releases has a tree of clusters and releases, and then one for each release.
 func treeText(g *diagram.Graph, paint text.Painter) string {
 	t := &tree{Painter: paint, g: g, waits: make([][]diagram.Edge, len(g.Nodes))}
 	for _, e := range g.Edges {
@@ -30,40 +31,45 @@ func treeText(g *diagram.Graph, paint text.Painter) string {
 	}
 	fmt.Fprintf(&t.Builder, "%s: %s\n", t.Paint(text.Bold, g.Title), g.Summary)
 	follows := g.Follows()
-	for s, all := range g.Frames() {
+	for s, box := range g.Boxes() {
+		if box.Empty() {
+			continue
+		}
 		notes := []string{g.Sections[s].Note}
 		if follows[s] {
 			notes = append(notes, "after "+g.Sections[s-1].Name)
 		}
 		fmt.Fprintf(&t.Builder, "\n%s%s\n", t.Paint(text.Bold, g.Sections[s].Name), t.aside(notes...))
-		t.section(all)
+		t.section(box)
+	}
+	if path := g.CriticalReleases(); path != "" {
+		fmt.Fprintf(&t.Builder, "\nCritical path: %s\n", path)
+	}
+	for _, part := range g.Parts {
+		t.WriteString("\n" + treeText(part, paint))
 	}
 	return t.String()
 }
 
-func (t *tree) section(all []diagram.Frame) {
-	var loose []int
-	if all[0].Namespace == "" {
-		loose = slices.DeleteFunc(all[0].Nodes, func(i int) bool { return t.g.Nodes[i].Role == diagram.Boundary })
-		all = all[1:]
-	}
+func (t *tree) section(box diagram.Box) {
+	loose := slices.DeleteFunc(box.Nodes, func(i int) bool { return t.g.Nodes[i].Role == diagram.Boundary })
 	for i, n := range loose {
-		t.node(n, "", i == len(loose)-1 && len(all) == 0)
+		t.node(n, "", i == len(loose)-1 && len(box.Boxes) == 0)
 	}
-	for i, c := range all {
-		branch, indent := branches("", i == len(all)-1)
-		fmt.Fprintf(&t.Builder, "%s%s%s\n", branch, t.Paint(text.Cyan, "namespace "+c.Namespace), t.aside(t.foldNamespace(c)))
-		for j, n := range c.Nodes {
-			t.node(n, indent, j == len(c.Nodes)-1)
+	for i, namespace := range box.Boxes {
+		branch, indent := branches("", i == len(box.Boxes)-1)
+		fmt.Fprintf(&t.Builder, "%s%s%s\n", branch, t.Paint(text.Cyan, namespace.Label), t.aside(t.foldNamespace(namespace)))
+		for j, n := range namespace.Nodes {
+			t.node(n, indent, j == len(namespace.Nodes)-1)
 		}
 	}
 }
 
-// foldNamespace says once what would else be said under nearly every node.
-func (t *tree) foldNamespace(c diagram.Frame) (note string) {
-	for _, n := range c.Nodes {
+// foldNamespace notes once that a namespace's objects wait for their Namespace, and drops those edges.
+func (t *tree) foldNamespace(box diagram.Box) (note string) {
+	for _, n := range box.Nodes {
 		if slices.ContainsFunc(t.waits[n], t.g.Contains) {
-			note = "after Namespace " + c.Namespace
+			note = "after Namespace " + box.Namespace
 			t.waits[n] = slices.DeleteFunc(t.waits[n], t.g.Contains)
 		}
 	}
@@ -73,7 +79,7 @@ func (t *tree) foldNamespace(c diagram.Frame) (note string) {
 func (t *tree) node(i int, indent string, last bool) {
 	n := &t.g.Nodes[i]
 	branch, indent := branches(indent, last)
-	name, status := strings.TrimSpace(n.Kind+" "+n.Name), t.g.Status(n)
+	name, status := n.ShortLabel(), t.g.Status(n)
 	if n.Barrier() {
 		status = "barrier"
 	}
@@ -92,10 +98,13 @@ func (t *tree) edge(e diagram.Edge, indent string, last bool) {
 	from, to := &t.g.Nodes[e.From], &t.g.Nodes[e.To]
 	label := from.Label()
 	switch {
+	case from.Outside != "":
+		label += " of release " + from.Outside
+	case from.Role == diagram.Release && from.Section != to.Section:
 	case from.Role == diagram.Object && from.Resource == to.Resource && from.Hook == to.Hook:
 		label = from.Verb
 	case from.Namespace == to.Namespace:
-		label = strings.TrimSpace(from.Kind + " " + from.Name)
+		label = from.ShortLabel()
 	}
 	lead := branch + "after " + label + "  "
 	for i, r := range e.Reasons {

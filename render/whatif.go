@@ -33,17 +33,13 @@ func WhatIf(w io.Writer, r plan.Report, opts GraphOptions) error {
 		}
 		return whatIfJSON(w, part, r.Result, failure)
 	}
-	opts.Result = r.Result
-	g, err := diagram.Build(r.Plan, opts.diagram())
+	shown := opts.diagram()
+	shown.Result, shown.Simulated, shown.Sequels = r.Result, true, []diagram.Sequel{{Name: "failure plan", Plan: failure}}
+	g, err := diagram.Build(r.Plan, shown)
 	if err != nil {
 		return err
 	}
-	after, err := diagram.Build(failure, diagram.Options{Operations: opts.Operations, Records: true})
-	if err != nil {
-		return err
-	}
-	g.Simulated, g.Summary = true, supposition(g)
-	g.AddFailure(after)
+	g.Summary = supposition(g)
 	if cmp.Or(opts.Format, Text) == Text {
 		return writeText(w, whatIfText(g, text.Painter(opts.Color)))
 	}
@@ -54,15 +50,14 @@ func WhatIf(w io.Writer, r plan.Report, opts GraphOptions) error {
 func supposition(g *diagram.Graph) string {
 	var failed []string
 	skipped, all := 0, 0
-	for i := range g.Nodes {
-		n := &g.Nodes[i]
-		if n.Barrier() {
+	for sheet, n := range g.Work() {
+		if sheet.Sections[n.Section].Failure {
 			continue
 		}
 		all++
 		switch n.Outcome {
 		case plan.Failed:
-			failed = append(failed, n.Label())
+			failed = append(failed, sheet.Named(n))
 		case plan.Skipped:
 			skipped++
 		}
@@ -118,17 +113,13 @@ func whatIfText(g *diagram.Graph, paint text.Painter) string {
 	fmt.Fprintf(&b, "%s: %s\n", paint.Paint(text.Bold, g.Title), g.Summary)
 	lines := map[plan.Outcome][]string{}
 	var failure []string
-	for i := range g.Nodes {
-		n := &g.Nodes[i]
-		if n.Barrier() {
-			continue
-		}
-		note := n.Verb
+	for sheet, n := range g.Work() {
+		note := n.Action()
 		if n.Hook != "" && n.Verb == string(plan.HookRun) {
 			note = n.Hook + " hook"
 		}
-		line := n.Label() + "  " + paint.Paint(styleOf(n), "["+note+"]")
-		if g.Sections[n.Section].Failure {
+		line := sheet.Named(n) + "  " + paint.Paint(styleOf(n), "["+note+"]")
+		if sheet.Sections[n.Section].Failure {
 			failure = append(failure, line)
 		} else {
 			lines[n.Outcome] = append(lines[n.Outcome], line)

@@ -83,6 +83,9 @@ func Object(previous Previous, desired Desired, live Live) Decision {
 	switch repair := previous.Repeat || previous.Trusted && c.writtenAsWanted(); {
 	case d.Step == Update && repair && d.Reason == "":
 		d.Effect, d.Reason = plan.Repaired, "the live object was changed"
+	case d.Step == Update && c.intact():
+		// After a failed revision the record may be wrong, so the object is written all the same.
+		d.Effect, d.Reason = plan.Unchanged, "it is applied again, with the same content"
 	case d.Step == Create && previous.Repeat:
 		d.Effect, d.Reason = plan.Repaired, "the live object is gone"
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,9 @@ type graphFlags struct {
 	render.GraphOptions
 	out, planFile string
 	live          bool
-	fail          []resource.Selector
+	fail, why     []resource.Selector
+	// whyAt is the place among the arguments of the word that follows the value of --why.
+	whyAt int
 }
 
 func (a *app) graphCommand() *cobra.Command {
@@ -38,6 +41,9 @@ planrun graph manifests/ --out graph.html
 # What does the API wait for, and what waits for it?
 planrun graph manifests/ --focus deployment/api
 
+# By which chain of reasons does the web front end wait for the database?
+planrun graph manifests/ --why deployment/web statefulset/database
+
 # What would be skipped and cleaned up if the migration failed?
 planrun graph manifests/ --fail job/migrate`),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.graph(cmd, args, g) },
@@ -52,6 +58,10 @@ planrun graph manifests/ --fail job/migrate`),
 	f.BoolVar(&g.Operations, "operations", false, "Draw every operation instead of one node for each object")
 	f.Var(cliflag.Selectors(&g.Focus), "focus", "Draw only `KIND/NAME`, what it waits for and what waits for it; repeats")
 	f.Var(cliflag.Selectors(&g.fail), "fail", "Show what is skipped, and the failure plan, if `KIND/NAME` fails; repeats")
+	f.Func("why", "Show why `A B` are ordered: the reasons by which A waits for B, each a KIND/NAME", func(value string) error {
+		g.whyAt = f.NArg()
+		return cliflag.Selectors(&g.why).Set(value)
+	})
 	return cmd
 }
 
@@ -65,6 +75,10 @@ func formatOf(path string) render.Format {
 }
 
 func (a *app) graph(cmd *cobra.Command, args []string, g graphFlags) error {
+	args, err := g.takeWhy(args)
+	if err != nil {
+		return err
+	}
 	if g.out == "-" {
 		g.out = ""
 	}
@@ -82,7 +96,7 @@ func (a *app) graph(cmd *cobra.Command, args []string, g graphFlags) error {
 	if err := checkOut(g.out, append([]string{g.planFile}, args...)); err != nil {
 		return err
 	}
-	p, err := a.graphPlan(cmd, args, g)
+	p, err := a.choosePlan(cmd, args, g.planFile, g.live)
 	if err != nil {
 		return err
 	}
@@ -103,13 +117,32 @@ func (a *app) graph(cmd *cobra.Command, args []string, g graphFlags) error {
 	return buffered.Flush()
 }
 
-func (a *app) graphPlan(cmd *cobra.Command, args []string, g graphFlags) (*plan.Plan, error) {
+// takeWhy completes "--why A B", whose B the parser has left among the arguments, and returns the rest.
+func (g *graphFlags) takeWhy(args []string) ([]string, error) {
+	if len(g.why) == 1 && g.whyAt < len(args) && !isPath(args[g.whyAt]) {
+		if err := cliflag.Selectors(&g.why).Set(args[g.whyAt]); err != nil {
+			return nil, usage("--why: %w", err)
+		}
+		args = slices.Delete(args, g.whyAt, g.whyAt+1)
+	}
 	switch {
-	case g.planFile != "":
-		return a.readPlan(cmd, g.planFile, args)
+	case len(g.why) == 0:
+	case len(g.why) != 2 || g.why[0] == g.why[1]:
+		return nil, usage("--why takes two objects, as in --why deployment/web job/migrate")
+	case len(g.fail)+len(g.Focus) > 0:
+		return nil, usage("--why cannot be combined with --fail or --focus")
+	}
+	return args, nil
+}
+
+// choosePlan reads a saved plan, or makes one against the cluster or offline.
+func (a *app) choosePlan(cmd *cobra.Command, args []string, planFile string, live bool) (*plan.Plan, error) {
+	switch {
+	case planFile != "":
+		return a.readPlan(cmd, planFile, args)
 	case len(args) == 1 && isSavedPlan(args[0]):
 		return a.readPlan(cmd, args[0], nil)
-	case g.live:
+	case live:
 		return a.planLive(cmd, args)
 	}
 	resources, err := a.load(args, resource.LoadOptions{})
@@ -125,6 +158,14 @@ func (a *app) drawing(p *plan.Plan, g graphFlags) (func(io.Writer) error, error)
 		if _, err := matching(p, "--focus", selector); err != nil {
 			return nil, err
 		}
+	}
+	for _, selector := range g.why {
+		if _, err := matching(p, "--why", selector); err != nil {
+			return nil, err
+		}
+	}
+	if len(g.why) > 0 {
+		return func(w io.Writer) error { return render.Why(w, p, g.why[0], g.why[1], g.GraphOptions) }, nil
 	}
 	if len(g.fail) == 0 {
 		return func(w io.Writer) error { return render.Graph(w, p, g.GraphOptions) }, nil

@@ -20,7 +20,7 @@ func (a *app) load(paths []string, opts resource.LoadOptions) ([]resource.Resour
 	}
 	for _, path := range paths {
 		if isSavedPlan(path) {
-			return nil, usage("%s is a saved plan, not a manifest: run it with '%s apply --plan %[1]s', or draw it alone with '%[2]s graph'", path, a.name)
+			return nil, usage("%s is a saved plan, not a manifest: run it with '%s apply --plan %[1]s', or give it alone to '%[2]s plan' or '%[2]s graph'", path, a.name)
 		}
 	}
 	a.stdinRead = slices.Contains(paths, "-")

@@ -15,10 +15,10 @@ import (
 )
 
 func (a *app) planCommand() *cobra.Command {
-	var out string
+	var out, planFile string
 	var wantExitCode bool
 	cmd := &cobra.Command{
-		Use:   "plan PATH... -r NAME",
+		Use:   "plan (PATH... -r NAME | --plan FILE)",
 		Short: "Show what apply would do, and write nothing",
 		Long: `Show what apply would do to this cluster, with field diffs from a server-side
 dry run. Secret values are hidden here; a plan saved with --out holds them.`,
@@ -28,10 +28,13 @@ planrun plan manifests/ -r shop -n shop
 # Write a pull request comment, and save the plan for apply --plan
 planrun plan manifests/ -r shop -o markdown --out shop.plan > comment.md
 
+# Show a saved plan again, without a cluster
+planrun plan --plan shop.plan -o markdown
+
 # Exit 3 if anything has changed or drifted
 planrun plan manifests/ -r shop --exit-code`),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := a.planAndSave(cmd, args, out)
+			p, err := a.planAndSave(cmd, args, planFile, out)
 			if err == nil && wantExitCode && p.HasChanges() {
 				return errChanges
 			}
@@ -44,18 +47,19 @@ planrun plan manifests/ -r shop --exit-code`),
 	a.rulesFlag(cmd)
 	a.outputFlag(cmd, render.Markdown)
 	cmd.Flags().StringVar(&out, "out", "", "Save the plan in `FILE`, which only you can read")
+	cmd.Flags().StringVar(&planFile, "plan", "", "Show the plan saved in `FILE`")
 	cmd.Flags().BoolVar(&wantExitCode, "exit-code", false, "Exit 3 if the plan would change anything")
 	return cmd
 }
 
-func (a *app) planAndSave(cmd *cobra.Command, paths []string, out string) (*plan.Plan, error) {
+func (a *app) planAndSave(cmd *cobra.Command, paths []string, planFile, out string) (*plan.Plan, error) {
 	if out == "-" {
 		return nil, usage("--out needs a file: a saved plan holds Secrets. For standard output, use -o json")
 	}
-	if err := checkOut(out, paths); err != nil {
+	if err := checkOut(out, append([]string{planFile}, paths...)); err != nil {
 		return nil, err
 	}
-	p, err := a.planLive(cmd, paths)
+	p, err := a.choosePlan(cmd, paths, planFile, true)
 	if err != nil {
 		return nil, err
 	}

@@ -87,6 +87,9 @@ func Spelling(gk schema.GroupKind) (string, bool) {
 	return "", false
 }
 
+// Short gives kubectl's short names for a kind. The caller must not change the list.
+func Short(gk schema.GroupKind) []string { return known[gk].short }
+
 // Named reports whether word is the kind, its plural or one of its short
 // names, in any letter case.
 func Named(gk schema.GroupKind, word string) bool {

@@ -31,6 +31,8 @@ type Options struct {
 	Parallelism int
 	// Diffs asks for the changed fields, and not only for the server's verdict.
 	Diffs bool
+	// Earlier gives the manifests of the revisions that may be in the cluster, newest first.
+	Earlier func() []resource.Resource
 	// Clean makes the server's words fit to show, and Scrub hides Secret values in a field's.
 	Clean, Scrub func(string) string
 }
@@ -42,12 +44,15 @@ type previewer struct {
 	// defined holds the kinds whose CRD the plan writes, and created the objects that it creates.
 	defined map[schema.GroupKind]bool
 	created map[resource.ID]bool
+	// earlier holds the versions of each manifest by their lineage.
+	earlier   func() map[resource.ID][]resource.Resource
+	onlyReads func() bool
 }
 
 // outcome is what one dry run adds to an object's change.
 type outcome struct {
-	diff      []plan.FieldDiff
-	unchecked bool
+	diff                 []plan.FieldDiff
+	unchecked, forbidden bool
 	// recreated says which immutable field makes the update a recreation.
 	recreated string
 	refusal   string
@@ -84,7 +89,17 @@ func Run(ctx context.Context, p *plan.Plan, findings map[resource.ID]builder.Fin
 	for id, result := range outcomes {
 		finding := findings[id]
 		finding.Tried, finding.Diff, finding.Unchecked, finding.Immutable = true, result.diff, result.unchecked, result.recreated
+		finding.Forbidden, finding.Same = result.forbidden, v.live[id] != nil && len(result.diff) == 0
 		findings[id] = finding
+	}
+	for _, hook := range p.FailureHooks {
+		if finding := findings[hook.ID]; opts.Diffs && !finding.Tried {
+			var found bool
+			if finding.Diff, found = v.hookDiff(&hook); !found {
+				finding.Diff = v.scrubbed(diff.Objects(nil, hook.Object, hook.Policy))
+			}
+			findings[hook.ID] = finding
+		}
 	}
 	problems := resource.Problems(lo.FilterMap(writes, func(op operation.Operation, _ int) (resource.Problem, bool) {
 		refusal := outcomes[op.Resource].refusal
@@ -98,6 +113,8 @@ func newPreviewer(ctx context.Context, p *plan.Plan, writes []operation.Operatio
 		Options: opts, adopting: p.Shape.Adopt,
 		defined: map[schema.GroupKind]bool{}, created: map[resource.ID]bool{guard.Namespace(p.Release.Namespace): opts.Writer.Seen.HomeMissing()},
 	}
+	v.earlier = sync.OnceValue(func() map[resource.ID][]resource.Resource { return lo.GroupBy(opts.Earlier(), lineage) })
+	v.onlyReads = sync.OnceValue(func() bool { return onlyReads(ctx, opts.Writer) })
 	var existing []resource.Resource
 	for _, op := range writes {
 		if opts.Writer.Seen.Meta(op.Resource) == nil {
@@ -142,13 +159,15 @@ func (v *previewer) try(ctx context.Context, op operation.Operation) (outcome, e
 	case err == nil:
 	case !errors.As(err, &status) || ctx.Err() != nil:
 		return result, err
+	case v.Diffs && lacksRight(err) && v.onlyReads():
+		result.unchecked, result.forbidden = true, true
 	case v.tooEarly(op, err):
 		result.unchecked = true
 	default:
 		result.refusal = v.Clean(write.Explain(err, op.Manifest))
 	}
 	if v.Diffs {
-		result.diff = v.diff(op, target, after)
+		result.diff = v.diff(op, target, after, target.Exists && result.recreated == "")
 	}
 	return result, nil
 }
@@ -192,7 +211,13 @@ func (v *previewer) tooEarly(op operation.Operation, err error) bool {
 		})
 }
 
-func (v *previewer) diff(op operation.Operation, target write.Object, after api.Object) []plan.FieldDiff {
+// diff gives the changed fields. after is nil if the server has not said what the object becomes.
+func (v *previewer) diff(op operation.Operation, target write.Object, after api.Object, inPlace bool) []plan.FieldDiff {
+	if op.Hook != "" {
+		if diffs, found := v.hookDiff(op.Manifest); found {
+			return diffs
+		}
+	}
 	before := v.live[op.Resource]
 	policy := hiding(op.Manifest.Policy, before)
 	switch {
@@ -200,12 +225,20 @@ func (v *previewer) diff(op operation.Operation, target write.Object, after api.
 		// The server's defaults would bury what the author wrote.
 		after = v.Writer.Marked(target)
 	case after == nil:
-		after = v.Writer.Marked(target)
-		before = within(before, after, v.Writer.Client.FieldManager())
+		after = v.Writer.Marked(target).DeepCopy()
+		for _, path := range v.Writer.Seen.LeftAlone(op.Manifest) {
+			if inPlace {
+				path.Copy(after.Object, before.Object)
+			}
+		}
+		before = v.within(before, after, op.Manifest)
 	default:
 		dropPredecessors(after, before, v.Writer.Marked(target), v.Writer.Client.FieldManager(), op.Adopt && v.adopting)
 	}
-	diffs := diff.Objects(before, after, policy)
+	return v.scrubbed(diff.Objects(before, after, policy))
+}
+
+func (v *previewer) scrubbed(diffs []plan.FieldDiff) []plan.FieldDiff {
 	for i, d := range diffs {
 		diffs[i].Before, diffs[i].After = v.Scrub(d.Before), v.Scrub(d.After)
 	}

@@ -1,9 +1,13 @@
 package diagram
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/internal/text"
@@ -12,40 +16,91 @@ import (
 	"github.com/planrun/planrun/resource"
 )
 
-// Options selects a view.
+// Options selects what a diagram shows.
 type Options struct {
 	// Operations gives each operation a node of its own.
 	Operations bool
-	// Records keeps the record operations that the view by resource folds away.
-	Records bool
-	Focus   []resource.Selector
-	Result  *plan.Result
+	Focus      []resource.Selector
+	Result     *plan.Result
+	// Simulated says that Result is that of a what-if.
+	Simulated bool
+	// Sequels are the plans that follow a failure, in their order.
+	Sequels []Sequel
 	Title   string
+
+	// records keeps the nodes that write the plan's own revision.
+	records bool
+	// stacked says that the plan is a part of one for many releases.
+	stacked bool
 }
 
-// Build makes the view of a valid plan.
+// Sequel is a failure plan or a rollback. It is drawn as one more section.
+type Sequel struct {
+	Name   string
+	Plan   *plan.Plan
+	Result *plan.Result
+}
+
+// Build makes the diagram of a valid plan.
 func Build(p *plan.Plan, opts Options) (*Graph, error) {
-	ran := runOf(p, opts.Result)
+	ran := runOf(p, opts.Result, "")
 	p, err := Focus(p, opts.Focus)
 	if err != nil {
 		return nil, err
 	}
-	m := merge(p, opts, ran)
-	g := &Graph{Title: redact.Text(opts.Title), Nodes: m.nodes, Edges: m.edges(p)}
-	if g.Title == "" {
-		g.Title = Heading(p)
+	var g *Graph
+	if opts.stacked = len(p.Parts) > 0; opts.stacked {
+		g = buildStack(p, opts, ran)
+	} else {
+		g = buildRelease(p, opts, ran)
 	}
+	g.Title, g.Simulated = cmp.Or(redact.Text(opts.Title), g.Title), opts.Simulated
+	if len(opts.Focus) > 0 {
+		g.Summary += " around " + redact.Text(strings.Join(lo.Map(opts.Focus, func(s resource.Selector, _ int) string { return s.String() }), ", "))
+	}
+	byTarget := lo.KeyBy(g.Parts, func(part *Graph) operation.Target { return part.target })
+	for i, sequel := range opts.Sequels {
+		ran := runOf(sequel.Plan, sequel.Result, fmt.Sprint(i, " "))
+		ran.path, ran.critical = nil, nil
+		for _, part := range sequel.Plan.Split() {
+			after := buildRelease(part, Options{Operations: opts.Operations, Result: &plan.Result{}, records: true}, ran)
+			cmp.Or(byTarget[part.Target()], g).append(after, Section{Name: sequel.Name, Failure: true})
+		}
+	}
+	return g, nil
+}
+
+func buildRelease(p *plan.Plan, opts Options, ran run) *Graph {
+	m := merge(p, opts, ran)
+	g := &Graph{Title: Heading(p), Nodes: m.nodes, Edges: m.edges(p), Bookkeeping: m.bookkeeping, Simulated: opts.Simulated, target: p.Target()}
 	g.placeInSections(m.phases)
 	g.contract(m.junction)
 	g.tidy()
 	g.houseGates()
-	g.markCritical(ran.path)
+	g.markCritical(ran)
+	if opts.Operations {
+		g.Summary = ", " + text.Count(lo.CountBy(g.Nodes, func(n Node) bool { return n.Outside == "" }), "operation")
+	}
+	if opts.Result == nil && len(opts.Focus) == 0 {
+		g.append(failureHooks(p), Section{Name: "on failure", Note: "only if the run fails", Failure: true})
+	}
 	for i := range g.Nodes {
 		n := &g.Nodes[i]
-		n.Focused = n.Role == Object && matches(opts.Focus, n.Resource)
+		n.Focused = n.Role == Object && n.Outside == "" && matches(opts.Focus, n.Resource)
 	}
-	g.Summary = g.summarise(opts)
-	return g, nil
+	g.Summary = text.Count(g.objects(), "resource") + g.Summary
+	return g
+}
+
+// failureHooks gives the objects that a failure would create. They have no operation until one happens.
+func failureHooks(p *plan.Plan) *Graph {
+	g := &Graph{}
+	for _, c := range p.OnFailure() {
+		n := nodeOf(operation.Operation{Resource: c.Resource, Hook: resource.OnFailure})
+		n.Verb, n.Source, n.Change = string(plan.HookRun), redact.Text(c.Source.String()), &c
+		g.Nodes = append(g.Nodes, n)
+	}
+	return g
 }
 
 // Heading names a plan: "Upgrade shop in prod, revision 4".
@@ -54,37 +109,28 @@ func Heading(p *plan.Plan) string {
 	if p.Action != "" {
 		line = strings.ToUpper(string(p.Action[:1])) + string(p.Action[1:])
 	}
-	if p.Release.Name != "" {
-		line += " " + p.Release.Name
+	add := func(lead, value string) {
+		if value != "" {
+			line += lead + value
+		}
 	}
-	if p.Release.Namespace != "" {
-		line += " in " + p.Release.Namespace
-	}
+	add(" ", p.Release.Name)
+	add(" in ", p.Release.Namespace)
+	add(" on ", p.Cluster)
 	if p.Release.Revision > 0 {
-		line += fmt.Sprintf(", revision %d", p.Release.Revision)
+		add(", revision ", strconv.Itoa(p.Release.Revision))
+	}
+	if len(p.Parts) > 0 {
+		add(" of ", text.Count(len(p.Parts), "release"))
+	}
+	if clusters := len(lo.UniqBy(p.Parts, func(part *plan.Plan) string { return part.Cluster })); clusters > 1 {
+		add(" on ", text.Count(clusters, "cluster"))
 	}
 	return redact.Text(line)
 }
 
-func (g *Graph) summarise(opts Options) string {
-	objects := map[resource.ID]bool{}
-	for i := range g.Nodes {
-		if g.Nodes[i].Role == Object {
-			objects[g.Nodes[i].Resource] = true
-		}
-	}
-	line := text.Count(len(objects), "resource")
-	if opts.Operations {
-		line += ", " + text.Count(len(g.Nodes), "operation")
-	}
-	if len(opts.Focus) > 0 {
-		names := make([]string, len(opts.Focus))
-		for i, s := range opts.Focus {
-			names[i] = s.String()
-		}
-		line += " around " + redact.Text(strings.Join(names, ", "))
-	}
-	return line
+func (g *Graph) objects() int {
+	return len(lo.FilterSliceToMap(g.Nodes, func(n Node) (resource.ID, bool, bool) { return n.Resource, true, n.Role == Object && n.Outside == "" }))
 }
 
 // placeInSections gives each node the section of its phase. The run's own
@@ -95,6 +141,7 @@ func (g *Graph) placeInSections(phases []operation.Phase) {
 		operation.PhasePost, operation.PhasePrune, operation.PhaseCleanup,
 	}
 	index := map[operation.Phase]int{}
+	g.Sections = []Section{{Name: "other releases", Outside: true}}
 	for _, phase := range slices.Concat(known, phases, []operation.Phase{operation.PhaseEnd}) {
 		if _, ok := index[phase]; !ok && phase != operation.PhaseEnd {
 			index[phase] = len(g.Sections)
@@ -105,6 +152,9 @@ func (g *Graph) placeInSections(phases []operation.Phase) {
 	g.Sections = append(g.Sections, Section{Name: string(operation.PhaseEnd)})
 	for i := range g.Nodes {
 		n := &g.Nodes[i]
+		if n.Outside != "" {
+			continue
+		}
 		n.Section = index[phases[i]]
 		if s := &g.Sections[n.Section]; n.Hook != "" && s.Note == "" {
 			s.Note = n.Hook + " hooks"
@@ -141,37 +191,15 @@ func (g *Graph) houseGates() {
 	}
 }
 
-// markCritical marks the edges between the nodes that follow each other on the path.
-func (g *Graph) markCritical(path []plan.Step) {
-	nodeOf := map[string]int{}
-	for i := range g.Nodes {
-		for _, s := range g.Nodes[i].Steps {
-			if s.Critical && !s.Cleanup {
-				nodeOf[s.Ran.Operation] = i
-			}
-		}
-	}
-	next, last := map[[2]int]bool{}, -1
-	for _, s := range path {
-		if n, ok := nodeOf[s.Operation]; ok {
-			g.Nodes[n].Critical = true
-			next[[2]int{last, n}], last = true, n
-		}
-	}
-	for i, e := range g.Edges {
-		g.Edges[i].Critical = next[[2]int{e.From, e.To}]
-	}
-}
-
-// AddFailure appends a failure plan as one more section.
-func (g *Graph) AddFailure(failure *Graph) {
-	if len(failure.Nodes) == 0 {
+// append adds another diagram as one more section.
+func (g *Graph) append(other *Graph, as Section) {
+	if len(other.Nodes) == 0 {
 		return
 	}
 	base, section := len(g.Nodes), len(g.Sections)
-	g.Sections = append(g.Sections, Section{Name: "failure plan", Note: "runs after the failure", Failure: true})
-	for _, n := range failure.Nodes {
-		n.Section, n.Critical = section, false
+	g.Sections = append(g.Sections, as)
+	for _, n := range other.Nodes {
+		n.Section = section
 		if n.Role == Boundary {
 			n.Role = Gate
 		}
@@ -179,10 +207,10 @@ func (g *Graph) AddFailure(failure *Graph) {
 	}
 	shift := func(to, from []Edge) []Edge {
 		for _, e := range from {
-			e.From, e.To, e.Critical = e.From+base, e.To+base, false
+			e.From, e.To = e.From+base, e.To+base
 			to = append(to, e)
 		}
 		return to
 	}
-	g.Edges, g.Implied = shift(g.Edges, failure.Edges), shift(g.Implied, failure.Implied)
+	g.Edges, g.Implied = shift(g.Edges, other.Edges), shift(g.Implied, other.Implied)
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/plan"
 )
 
@@ -27,8 +29,8 @@ func (g *Graph) contract(junction []bool) {
 		}
 		out[e.From][e.To], in[e.To][e.From] = e, e
 	}
-	arcs := arcsOfEdges(g.Edges)
-	for i, redundant := range implied(n, arcs) {
+	graph := graphOf(n, g.Edges)
+	for i, redundant := range graph.Implied() {
 		if e := g.Edges[i]; !redundant || !junction[e.From] && !junction[e.To] {
 			link(e)
 		}
@@ -37,7 +39,7 @@ func (g *Graph) contract(junction []bool) {
 	// A chain of junctions can hand the same edges on again and again.
 	budget := 20*len(g.Edges) + 1000
 	gone := make([]bool, n)
-	sorted := order(n, arcs)
+	sorted := graph.Sorted()
 	for changed := true; changed; {
 		changed = false
 		for _, j := range sorted {
@@ -67,13 +69,13 @@ func (g *Graph) contract(junction []bool) {
 		g.Edges = append(g.Edges, byNode(edges)...)
 	}
 	g.seatJunctions(junction, gone, in, out)
-	g.renumber(slices.DeleteFunc(order(n, nil), func(i int) bool { return gone[i] }))
+	g.renumber(slices.DeleteFunc(lo.Range(n), func(i int) bool { return gone[i] }))
 }
 
 // seatJunctions puts each remaining junction with what it follows, and tells
 // those that end a section from those within one.
 func (g *Graph) seatJunctions(junction, gone []bool, in, out []map[int]Edge) {
-	sorted := order(len(g.Nodes), arcsOfEdges(g.Edges))
+	sorted := graphOf(len(g.Nodes), g.Edges).Sorted()
 	sorted = slices.DeleteFunc(sorted, func(j int) bool { return !junction[j] || gone[j] })
 	for _, j := range sorted {
 		g.Nodes[j].Section = 0

@@ -4,10 +4,12 @@
 package diagram
 
 import (
-	"maps"
-	"slices"
+	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
@@ -23,12 +25,22 @@ type Graph struct {
 	Implied []Edge
 	// Simulated says that the outcomes are those of a what-if.
 	Simulated bool
+	// Bookkeeping holds the operations that are folded away, for a timeline to show.
+	Bookkeeping []Node
+	// Parts is set on the overview of a plan for many releases, and holds the diagram of each.
+	Parts []*Graph
+	// Release is set on such a part: see [ReleaseName].
+	Release string
+	target  operation.Target
 }
 
-// Section is a phase, or the failure plan.
+// Section is a phase, a plan that follows a failure, or in an overview a cluster.
 type Section struct {
 	Name, Note string
-	Failure    bool
+	// Failure marks what runs only after a failure.
+	Failure bool
+	// Outside marks the objects of other releases, which are drawn only beside what waits for them.
+	Outside bool
 }
 
 // Role is what a node stands for.
@@ -46,6 +58,8 @@ const (
 	Boundary
 	// Group stands for the many nodes of a plan too large to draw.
 	Group
+	// Release stands for a release in an overview.
+	Release
 )
 
 // Node is one box of the drawing.
@@ -62,8 +76,16 @@ type Node struct {
 	Source      string
 	Change      *plan.Change
 	Steps       []Step
-	// Members names what a Group holds.
-	Members []string
+	// If is the condition of a node whose operations are all conditional.
+	If string
+	// MayRecreate marks an update that becomes a delete and a create if the server refuses it.
+	MayRecreate bool
+	// Outside names the other release that the object belongs to.
+	Outside string
+	// Members is set on each node of a folded graph: the nodes of the whole graph that it stands for.
+	Members []int
+	// Part is the diagram of a Release's objects.
+	Part *Graph
 
 	Outcome           plan.Outcome
 	Critical, Focused bool
@@ -71,12 +93,16 @@ type Node struct {
 
 // Step is one operation of a node, and how it ran if it did.
 type Step struct {
+	// Key is unique among the steps of a diagram, its parts and its sequels.
+	Key   string
 	Title string
 	Waits bool
 	// Cleanup marks a deletion that follows the node's real work.
 	Cleanup  bool
 	Critical bool
 	Ran      plan.Step
+	// Blockers holds the keys of the steps whose failure kept this one from starting.
+	Blockers []string
 }
 
 // Edge makes To wait for From.
@@ -91,7 +117,10 @@ type Edge struct {
 }
 
 // Reason is why an edge is there.
-type Reason struct{ Text, Source string }
+type Reason struct {
+	Text   string `json:"text"`
+	Source string `json:"source,omitempty"`
+}
 
 // String gives the reason and its line.
 func (r Reason) String() string {
@@ -104,12 +133,22 @@ func (r Reason) String() string {
 // Label gives the node's name in full: "Deployment shop/api".
 func (n *Node) Label() string {
 	switch {
+	case n.Role == Release:
+		return "release " + n.Part.Release
 	case n.Kind == "":
 		return n.Name
 	case n.Role == Group:
 		return n.Kind + " (" + n.Name + ")"
 	}
 	return resource.ID{Kind: n.Kind, Namespace: n.Namespace, Name: n.Name}.String()
+}
+
+// ShortLabel is [Node.Label] without what the boxes round the node say: "Deployment api".
+func (n *Node) ShortLabel() string {
+	if n.Role == Release {
+		return "release " + n.Name
+	}
+	return strings.TrimSpace(n.Kind + " " + n.Name)
 }
 
 // Barrier reports whether the node only joins edges.
@@ -144,15 +183,28 @@ func (g *Graph) Word(o plan.Outcome) string {
 	return string(o)
 }
 
-// Status gives the node's verb and, if it has one, its outcome.
-func (g *Graph) Status(n *Node) string {
-	switch {
-	case n.Outcome == "" || n.Barrier():
-		return n.Verb
-	case n.Verb == "":
-		return g.Word(n.Outcome)
+// Result words a node's outcome, and is empty if it has none.
+func (g *Graph) Result(n *Node) string {
+	if n.If != "" && n.Steps[0].Ran.Unneeded {
+		return "not needed"
 	}
-	return n.Verb + ", " + g.Word(n.Outcome)
+	return g.Word(n.Outcome)
+}
+
+// Status gives the node's verb, its condition and its outcome, as far as it has them.
+func (g *Graph) Status(n *Node) string {
+	if n.Barrier() {
+		return n.Verb
+	}
+	return strings.Join(lo.Compact([]string{n.Action(), n.If, g.Result(n)}), ", ")
+}
+
+// Action gives the node's verb, and what may happen instead.
+func (n *Node) Action() string {
+	if n.MayRecreate {
+		return n.Verb + " or recreate"
+	}
+	return n.Verb
 }
 
 // Contains reports whether e says no more than that an object waits for its Namespace.
@@ -164,6 +216,9 @@ func (g *Graph) Contains(e Edge) bool {
 // Phased reports whether e says no more than that one section follows another.
 func (g *Graph) Phased(e Edge) bool {
 	from, to := &g.Nodes[e.From], &g.Nodes[e.To]
+	if g.Parts != nil || from.Outside != "" {
+		return false
+	}
 	return from.Role == Boundary || to.Role == Boundary || e.Origin == plan.Structural && from.Section < to.Section
 }
 
@@ -176,29 +231,4 @@ func (g *Graph) Follows() []bool {
 		}
 	}
 	return follows
-}
-
-// Frame is the nodes of one namespace in one section.
-type Frame struct {
-	Namespace string
-	Nodes     []int
-}
-
-// Frames groups the nodes of each section by namespace, those without one first.
-func (g *Graph) Frames() [][]Frame {
-	bySection := make([]map[string][]int, len(g.Sections))
-	for i := range g.Nodes {
-		n := &g.Nodes[i]
-		if bySection[n.Section] == nil {
-			bySection[n.Section] = map[string][]int{}
-		}
-		bySection[n.Section][n.Namespace] = append(bySection[n.Section][n.Namespace], i)
-	}
-	out := make([][]Frame, len(g.Sections))
-	for s, byName := range bySection {
-		for _, name := range slices.Sorted(maps.Keys(byName)) {
-			out[s] = append(out[s], Frame{name, byName[name]})
-		}
-	}
-	return out
 }

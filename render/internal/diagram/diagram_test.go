@@ -49,39 +49,27 @@ func TestViewKeepsTheOrderAndNoRedundantEdge(t *testing.T) {
 		if len(g.Edges) > len(p.Edges) {
 			t.Fatalf("%d edges became %d", len(p.Edges), len(g.Edges))
 		}
-		nodeOf, arcs := map[int]int{}, arcsOfEdges(g.Edges)
+		nodeOf, drawn := map[int]int{}, graphOf(len(g.Nodes), g.Edges)
+		whole, _ := p.Graph()
 		for i, o := range p.Operations {
 			if o.Kind == operation.Create {
 				nodeOf[i] = slices.IndexFunc(g.Nodes, func(n Node) bool { return n.Resource == o.Resource })
 			}
 		}
 		for a := range nodeOf {
-			want, got := reachable(len(p.Operations), arcsOf(p), []int{a}, false), reachable(len(g.Nodes), arcs, []int{nodeOf[a]}, false)
+			want, got := whole.Reach([]int{a}), drawn.Reach([]int{nodeOf[a]})
 			for b := range nodeOf {
 				if want[b] != got[nodeOf[b]] {
 					t.Fatalf("%d before %d: %v in the plan, %v in the view", a, b, want[b], !want[b])
 				}
 			}
 		}
-		for i, a := range arcs {
-			if a.from >= a.to || reachable(len(g.Nodes), slices.Delete(slices.Clone(arcs), i, i+1), []int{a.from}, false)[a.to] {
+		for i, a := range g.Edges {
+			if a.From >= a.To || graphOf(len(g.Nodes), slices.Delete(slices.Clone(g.Edges), i, i+1)).Reach([]int{a.From})[a.To] {
 				t.Fatalf("%v leads backwards or is redundant", a)
 			}
 		}
 	})
-}
-
-func TestImpliedAcrossBands(t *testing.T) {
-	const n = 3000
-	var arcs []arc
-	for v := 1; v < n; v++ {
-		arcs = append(arcs, arc{v - 1, v}, arc{v / 3, v})
-	}
-	for i, got := range implied(n, arcs[1:]) {
-		if a := arcs[1+i]; got != (a.to-a.from > 1) {
-			t.Fatalf("%v: implied = %v", a, got)
-		}
-	}
 }
 
 func TestReadyIsNotImpliedByExists(t *testing.T) {

@@ -1,10 +1,12 @@
 package diagram
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
@@ -31,22 +33,29 @@ func Focus(p *plan.Plan, focus []resource.Selector) (*plan.Plan, error) {
 		return nil, err
 	}
 
-	n, arcs := len(p.Operations), arcsOf(p)
-	after, before := reachable(n, arcs, seeds, false), reachable(n, arcs, seeds, true)
+	graph, _ := p.Graph()
+	after, before := graph.Reach(seeds), graph.Reversed().Reach(seeds)
 	keeps := func(i int) bool { return before[i] || after[i] }
+	type located struct {
+		target operation.Target
+		id     resource.ID
+	}
+	kept := map[located]bool{}
 	part := *p
 	part.Operations, part.Edges = nil, nil
 	for i, op := range p.Operations {
 		if keeps(i) {
-			part.Operations, found[op.Resource] = append(part.Operations, op), true
+			part.Operations, kept[located{op.Target, op.Resource}] = append(part.Operations, op), true
 		}
 	}
-	for i, a := range arcs {
-		if keeps(a.from) && keeps(a.to) {
+	for i, a := range graph.Edges() {
+		if keeps(a.From) && keeps(a.To) {
 			part.Edges = append(part.Edges, p.Edges[i])
 		}
 	}
-	part.Changes = slices.DeleteFunc(slices.Clone(p.Changes), func(c plan.Change) bool { return !found[c.Resource] })
+	part.Changes = slices.DeleteFunc(slices.Clone(p.Changes), func(c plan.Change) bool {
+		return !found[c.Resource] && !kept[located{cmp.Or(c.Target, p.Target()), c.Resource}] && !kept[located{id: c.Resource}]
+	})
 	return &part, nil
 }
 

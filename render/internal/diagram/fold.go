@@ -60,7 +60,7 @@ func (g *Graph) fits(limits Limits) bool {
 }
 
 func (g *Graph) fold(by grain) *Graph {
-	out := &Graph{Title: g.Title, Summary: g.Summary + ", folded into groups", Sections: g.Sections, Simulated: g.Simulated}
+	out := &Graph{Title: g.Title, Summary: g.Summary + ", folded into groups", Sections: g.Sections, Simulated: g.Simulated, Release: g.Release}
 	var members [][]int
 	var keys []groupKey
 	index, groupOf, spared := map[groupKey]int{}, make([]int, len(g.Nodes)), 0
@@ -68,7 +68,7 @@ func (g *Graph) fold(by grain) *Graph {
 	for i := range g.Nodes {
 		n := &g.Nodes[i]
 		key := by.key(n, waves[i])
-		if (n.Focused || n.Outcome == plan.Failed) && spared < maxSpared {
+		if (n.Focused || n.Outcome == plan.Failed) && n.Outside == "" && spared < maxSpared {
 			key.alone, spared = i+1, spared+1
 		}
 		at, ok := index[key]
@@ -117,6 +117,8 @@ func (by grain) key(n *Node, wave int) groupKey {
 		key.kind, key.outcome = "boundary", ""
 	case n.Role == Gate:
 		key.kind, key.outcome = "barrier", ""
+	case n.Role == Release:
+		key.kind, key.verb = "release", n.Verb
 	case by.namespace:
 		key.namespace, key.kind, key.verb = n.Namespace, n.Kind, n.Verb
 	default:
@@ -127,13 +129,14 @@ func (by grain) key(n *Node, wave int) groupKey {
 
 func (g *Graph) group(key groupKey, members []int) Node {
 	if len(members) == 1 && g.Nodes[members[0]].Section == key.section {
-		return g.Nodes[members[0]]
+		alone := g.Nodes[members[0]]
+		alone.Members = members
+		return alone
 	}
 	first := &g.Nodes[members[0]]
-	out := Node{Role: Group, Section: key.section, Namespace: first.Namespace, Kind: key.kind, Verb: key.verb, Outcome: key.outcome}
+	out := Node{Role: Group, Section: key.section, Namespace: first.Namespace, Kind: key.kind, Verb: key.verb, Outcome: key.outcome, Members: members, Outside: first.Outside}
 	for _, i := range members {
 		n := &g.Nodes[i]
-		out.Members = append(out.Members, n.Label())
 		out.Critical, out.Destructive = out.Critical || n.Critical, out.Destructive || n.Destructive
 		if n.Namespace != out.Namespace {
 			out.Namespace = ""

@@ -4,22 +4,30 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/plan/dag"
 )
 
 // maxReasons bounds the reasons kept for an edge that stands for many.
 const maxReasons = 8
 
+// graphOf gives the graph of n nodes. Unlike a plan's, it may have cycles: merging operations into nodes can close one.
+func graphOf(n int, edges []Edge) *dag.Graph {
+	return dag.New(n, lo.Map(edges, func(e Edge, _ int) dag.Edge { return dag.Edge{From: e.From, To: e.To} }))
+}
+
 // tidy sorts the nodes, sets redundant edges aside and drops empty sections.
 func (g *Graph) tidy() {
-	sorted := order(len(g.Nodes), arcsOfEdges(g.Edges))
+	sorted := graphOf(len(g.Nodes), g.Edges).Sorted()
 	slices.SortStableFunc(sorted, func(a, b int) int { return cmp.Compare(g.Nodes[a].Section, g.Nodes[b].Section) })
 	g.renumber(sorted)
 
 	all := g.Edges
 	slices.SortFunc(all, func(a, b Edge) int { return cmp.Or(cmp.Compare(a.To, b.To), cmp.Compare(a.From, b.From)) })
 	g.Edges, g.Implied = nil, nil
-	for i, redundant := range implied(len(g.Nodes), arcsOfEdges(all)) {
+	for i, redundant := range graphOf(len(g.Nodes), all).Implied() {
 		if redundant && !all[i].firm {
 			g.Implied = append(g.Implied, all[i])
 		} else {
@@ -56,9 +64,9 @@ func (g *Graph) renumber(keep []int) {
 // distinct drops loops, and makes one edge of those between the same two nodes.
 func distinct(edges []Edge) []Edge {
 	var out []Edge
-	index := map[arc]int{}
+	index := map[dag.Edge]int{}
 	for _, e := range edges {
-		key := arc{e.From, e.To}
+		key := dag.Edge{From: e.From, To: e.To}
 		if at, ok := index[key]; ok {
 			out[at] = combine(out[at], e)
 		} else if e.From != e.To {

@@ -10,34 +10,50 @@ import (
 	"github.com/planrun/planrun/render/internal/diagram"
 )
 
+const maxFaults, maxBlocked = 50, 20
+
+// fault is a step that failed or was cut short.
+type fault struct {
+	Node          int
+	Label, Source string
+	Outcome       plan.Outcome
+	Lines         []string
+	Blocked       string
+}
+
 // findFaults lists the failures, and then what was cut short: all of it if
 // nothing failed, else only what has evidence of its own.
-func (run *Run) findFaults(g *diagram.Graph) {
-	blocked := map[string][]string{}
-	for i := range g.Nodes {
-		if n := &g.Nodes[i]; n.Outcome == plan.Skipped && !n.Barrier() && len(n.Steps) > 0 {
-			by := n.Steps[0].Ran.BlockedBy
-			blocked[by] = append(blocked[by], n.Label())
+func (r *report) findFaults(whole *diagram.Graph, d *data) {
+	blocked := map[int][]string{}
+	for _, n := range whole.Work() {
+		for _, by := range d.Nodes[d.ids[n]].Blockers {
+			blocked[by] = append(blocked[by], d.Nodes[d.ids[n]].name())
 		}
 	}
 	for _, outcome := range []plan.Outcome{plan.Failed, plan.Cancelled} {
-		explained := len(run.Faults) > 0
-		for i := range g.Nodes {
-			n := &g.Nodes[i]
+		explained := len(r.Faults) > 0
+		for _, n := range whole.Work() {
 			for _, s := range n.Steps {
-				if n.Barrier() || s.Ran.Outcome != outcome || explained && s.Ran.Evidence == nil {
+				if s.Ran.Outcome != outcome || explained && s.Ran.Evidence == nil {
 					continue
 				}
-				names := blocked[s.Ran.Operation]
-				if len(names) > 20 {
-					names = append(names[:20:20], fmt.Sprintf("and %d more", len(names)-20))
+				id := d.ids[n]
+				label, names := d.Nodes[id].name(), blocked[id]
+				if e := s.Ran.Evidence; e != nil && e.Resource.Kind != "" && n.Role == diagram.Task {
+					label += ": " + redact.Text(e.Resource.String())
 				}
-				run.Faults = append(run.Faults, fault{n.Label(), n.Source, outcome, evidenceOf(s.Ran), strings.Join(names, ", ")})
+				if sequel := d.Nodes[id].Sequel; sequel != "" {
+					label = sequel + ": " + label
+				}
+				if len(names) > maxBlocked {
+					names = append(names[:maxBlocked:maxBlocked], fmt.Sprintf("and %d more", len(names)-maxBlocked))
+				}
+				r.Faults = append(r.Faults, fault{id, label, n.Source, outcome, evidenceOf(s.Ran), strings.Join(names, ", ")})
 			}
 		}
 	}
-	if len(run.Faults) > maxFaults {
-		run.FaultsLeft, run.Faults = len(run.Faults)-maxFaults, run.Faults[:maxFaults]
+	if len(r.Faults) > maxFaults {
+		r.FaultsLeft, r.Faults = len(r.Faults)-maxFaults, r.Faults[:maxFaults]
 	}
 }
 

@@ -19,15 +19,18 @@ var (
 	markup string
 	//go:embed page.css
 	style string
-	//go:embed page.js
-	script string
+	//go:embed camera.js
+	cameraScript string
+	//go:embed panel.js
+	panelScript string
+	//go:embed search.js
+	searchScript string
 )
 
 // Page is what a page shows.
 type Page struct {
-	// Graph is the view that Picture draws.
+	// Graph is the whole diagram. The page folds it where it is too large to draw.
 	Graph    *diagram.Graph
-	Picture  *picture.Picture
 	Warnings []string
 	// Run is set for a report.
 	Run *Run
@@ -40,20 +43,32 @@ func (p Page) Write(w io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("read the page's template: %w", err)
 	}
-	css := style + picture.DarkCSS(".dark ")
-	err = t.Execute(w, struct {
+	css, script := style+picture.DarkCSS(".dark "), "'use strict';{\n"+cameraScript+panelScript+searchScript+"}"
+	content := struct {
 		Page
-		Policy  string
-		Style   template.CSS
-		Script  template.JS
-		Drawing template.HTML
-		Data    data
+		Policy   string
+		Style    template.CSS
+		Script   template.JS
+		Pictures []template.HTML
+		Data     *data
+		Report   *report
 	}{
-		p,
-		fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; base-uri 'none'; form-action 'none'", hash(css), hash(script)),
-		template.CSS(css), template.JS(script), template.HTML(p.Picture.Inline()), dataOf(p.Graph),
-	})
-	if err != nil {
+		Page: p, Style: template.CSS(css), Script: template.JS(script),
+		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; img-src data:; base-uri 'none'; form-action 'none'", hash(css), hash(script)),
+	}
+	folded := p.Graph.Sheets()
+	for i, sheet := range folded {
+		folded[i] = sheet.Fold(picture.Limits())
+		drawn, err := picture.Draw(folded[i])
+		if err != nil {
+			return err
+		}
+		content.Pictures = append(content.Pictures, template.HTML(drawn.Inline()))
+	}
+	if content.Data = dataOf(p.Graph, folded); p.Run != nil {
+		content.Report = reportOf(*p.Run, p.Graph, content.Data)
+	}
+	if err := t.Execute(w, content); err != nil {
 		return fmt.Errorf("write the page: %w", err)
 	}
 	return nil

@@ -4,104 +4,144 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render/internal/diagram"
 )
 
-const maxRows, maxFaults = 400, 50
+// maxRows bounds the timeline's rows. Many releases share five times as many.
+const maxRows = 400
 
-// Run is the part of a page that tells how a run went.
+// Run is how a run went as a whole.
 type Run struct {
-	Outcome              plan.Outcome
-	Started              string
+	Outcome plan.Outcome
+	// Started and Ended span the run, its failure plan and its rollback.
+	Started, Ended time.Time
+	// Epilogue says how the rollback ended, if there was one.
+	Epilogue string
+}
+
+// report is the parts that a page has only for a run.
+type report struct {
+	Run
+	Start, Took          string
 	Faults               []fault
 	Path                 []row
-	Rows                 []row
+	Lanes                []lane
 	Ticks                []tick
-	Failure              []row
+	Sequels              []sequel
 	RowsLeft, FaultsLeft int
 }
 
-type fault struct {
-	Label, Source string
-	Outcome       plan.Outcome
-	Lines         []string
-	Blocked       string
+// lane is the timeline of one release. Head sums it up, if the plan has many.
+type lane struct {
+	Head *row
+	Rows []row
+}
+
+// sequel lists the nodes of a failure plan or a rollback.
+type sequel struct {
+	Name string
+	Rows []row
 }
 
 // row is a node on the timeline.
 type row struct {
-	Label, Status, Took string
-	Outcome             plan.Outcome
-	Critical            bool
-	Bars                []bar
-	start               time.Time
-	took                time.Duration
+	Node int
+	// Label is the node's whole name; the timeline shows Lead faintly, and then Name.
+	Label, Lead, Name string
+	Status, Took      string
+	Outcome           plan.Outcome
+	Critical          bool
+	Bars              []bar
+	start             time.Time
+	took              time.Duration
 }
 
 // bar and tick are placed in per cent of the run.
 type bar struct{ Class, X, Width, Title string }
 type tick struct{ X, Label string }
 
-// RunOf tells a run from its graph, which is unfolded and has the failure plan in it.
-func RunOf(g *diagram.Graph, r plan.Report, outcome plan.Outcome) *Run {
-	run := &Run{Outcome: outcome}
-	start, end := r.Result.Started, r.Result.Ended
-	if r.FailureResult != nil && r.FailureResult.Ended.After(end) {
-		end = r.FailureResult.Ended
+func reportOf(run Run, whole *diagram.Graph, d *data) *report {
+	r := &report{Run: run}
+	if !run.Started.IsZero() {
+		r.Start, r.Took = run.Started.UTC().Format("2006-01-02 15:04:05 UTC"), text.Precise(run.Ended.Sub(run.Started))
 	}
-	if !start.IsZero() {
-		run.Started = start.UTC().Format("2006-01-02 15:04:05 UTC")
+	scale := axis{run.Started, max(run.Ended.Sub(run.Started), time.Millisecond)}
+	r.Ticks = scale.ticks()
+	r.addLane(nil, whole, d, scale, maxRows)
+	for i := range whole.Nodes {
+		if n := &whole.Nodes[i]; n.Role == diagram.Release {
+			head := rowOf(whole, n, d, scale)
+			head.Lead, head.Name, head.Bars = "", n.Part.Release, nil
+			if !head.start.IsZero() {
+				head.Bars = []bar{scale.bar(string(n.Outcome), head.start, head.start.Add(head.took), head.Status)}
+			}
+			r.addLane(&head, n.Part, d, scale, min(maxRows, max(10, 5*maxRows/len(whole.Parts))))
+		}
 	}
-	scale := axis{start, max(end.Sub(start), time.Millisecond)}
-	run.Ticks = scale.ticks()
-	for i := range g.Nodes {
-		n := &g.Nodes[i]
-		if n.Barrier() {
+	slices.SortStableFunc(r.Path, byStart)
+	r.findFaults(whole, d)
+	return r
+}
+
+func byStart(a, b row) int { return a.start.Compare(b.start) }
+
+// addLane keeps up to limit rows: failures, the critical path, and then the longest.
+func (r *report) addLane(head *row, g *diagram.Graph, d *data, scale axis, limit int) {
+	var rows []row
+	for _, n := range slices.Concat(lo.ToSlicePtr(g.Nodes), lo.ToSlicePtr(g.Bookkeeping)) {
+		if n.Barrier() || n.Role == diagram.Release || n.Outside != "" {
 			continue
 		}
-		line := rowOf(g, n, scale)
-		if g.Sections[n.Section].Failure {
-			run.Failure = append(run.Failure, line)
-			line.Label = "failure plan: " + line.Label
+		line := rowOf(g, n, d, scale)
+		if name := d.Nodes[line.Node].Sequel; name != "" {
+			line.Lead = name + ": " + line.Lead
+			if n.Verb != string(plan.Unchanged) || n.Outcome != plan.Succeeded {
+				r.addToSequel(name, line)
+			}
 		}
 		if len(line.Bars) > 0 {
-			run.Rows = append(run.Rows, line)
+			rows = append(rows, line)
+		}
+		if line.Critical && (n.Role == diagram.Object || line.took > scale.length/50) {
+			r.Path = append(r.Path, line)
 		}
 	}
-	run.trimRows()
-	for _, line := range run.Rows {
-		if line.Critical {
-			run.Path = append(run.Path, line)
-		}
+	if len(rows) > limit {
+		urgency := func(r row) int { return slices.Index([]bool{r.Outcome == plan.Failed, r.Critical, true}, true) }
+		slices.SortStableFunc(rows, func(a, b row) int { return cmp.Or(urgency(a)-urgency(b), cmp.Compare(b.took, a.took)) })
+		r.RowsLeft, rows = r.RowsLeft+len(rows)-limit, rows[:limit]
 	}
-	run.findFaults(g)
-	return run
+	if slices.SortStableFunc(rows, byStart); head != nil || len(rows) > 0 {
+		r.Lanes = append(r.Lanes, lane{head, rows})
+	}
 }
 
-// trimRows keeps the rows that matter most, in the order in which they began.
-func (run *Run) trimRows() {
-	if len(run.Rows) > maxRows {
-		urgency := func(r row) int {
-			return slices.Index([]bool{r.Outcome == plan.Failed, r.Critical, true}, true)
-		}
-		slices.SortStableFunc(run.Rows, func(a, b row) int { return cmp.Or(urgency(a)-urgency(b), cmp.Compare(b.took, a.took)) })
-		run.RowsLeft, run.Rows = len(run.Rows)-maxRows, run.Rows[:maxRows]
+func (r *report) addToSequel(name string, line row) {
+	at := slices.IndexFunc(r.Sequels, func(s sequel) bool { return s.Name == name })
+	if at < 0 {
+		at, r.Sequels = len(r.Sequels), append(r.Sequels, sequel{Name: name})
 	}
-	slices.SortStableFunc(run.Rows, func(a, b row) int { return a.start.Compare(b.start) })
+	r.Sequels[at].Rows = append(r.Sequels[at].Rows, line)
 }
 
-func rowOf(g *diagram.Graph, n *diagram.Node, scale axis) row {
+func rowOf(g *diagram.Graph, n *diagram.Node, d *data, scale axis) row {
 	start, end := n.Span()
-	line := row{Label: n.Label(), Status: g.Status(n), Outcome: n.Outcome, Critical: n.Critical, start: start, took: end.Sub(start)}
+	line := row{
+		Node: d.ids[n], Label: d.Nodes[d.ids[n]].name(), Lead: strings.TrimSuffix(n.Label(), n.Name), Name: n.Name,
+		Status: g.Status(n), Outcome: n.Outcome, Critical: n.Critical, start: start, took: end.Sub(start),
+	}
 	if !start.IsZero() {
 		line.Took = text.Precise(line.took)
 	}
 	for _, s := range n.Steps {
-		if s.Ran.Started.IsZero() {
+		if s.Ran.Started.IsZero() || s.Ran.Unneeded {
 			continue
 		}
 		if queued := s.Ran.Started.Sub(s.Ran.Queued); !s.Ran.Queued.IsZero() && queued > scale.length/500 {
@@ -111,7 +151,7 @@ func rowOf(g *diagram.Graph, n *diagram.Node, scale axis) row {
 		if s.Waits {
 			class += " wait"
 		}
-		line.Bars = append(line.Bars, scale.bar(class, s.Ran.Started, s.Ran.Ended, describe(g, s)))
+		line.Bars = append(line.Bars, scale.bar(class, s.Ran.Started, s.Ran.Ended, d.describe(g, s)))
 	}
 	return line
 }

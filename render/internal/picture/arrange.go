@@ -48,7 +48,7 @@ func (a *artist) furnish() {
 	addressOf := func(n int) address { return address{g.Nodes[n].Section, homes[n]} }
 	rooms, members := map[address]*room{}, map[address]map[seat]bool{}
 	for n := range g.Nodes {
-		if at := addressOf(n); g.Nodes[n].Role != diagram.Boundary {
+		if at := addressOf(n); g.Nodes[n].Role != diagram.Boundary && g.Nodes[n].Outside == "" {
 			if rooms[at] == nil {
 				rooms[at], members[at] = &room{namespace: at.namespace}, map[seat]bool{}
 			}
@@ -68,7 +68,7 @@ func (a *artist) furnish() {
 		at, from, to := addressOf(e.To), seat{node: e.From}, seat{node: e.To}
 		if detached[i] {
 			from.edge = i + 1
-		} else if abroad[e.To] > abroad[e.From] {
+		} else if abroad[e.To] > abroad[e.From] && g.Nodes[e.From].Outside == "" {
 			// The busier end travels, since its one stand-in serves all of its edges.
 			at = addressOf(e.From)
 		}
@@ -101,7 +101,7 @@ func (a *artist) furnish() {
 func (a *artist) drawnEdges() (drawn []int, contained map[int]int) {
 	contained = map[int]int{}
 	for _, e := range a.g.Edges {
-		if a.g.Contains(e) {
+		if a.g.Contains(e) && a.g.Nodes[e.From].Outside == "" {
 			contained[e.From]++
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/text"
+	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render/internal/diagram"
 	"github.com/planrun/planrun/render/internal/layout"
@@ -39,6 +40,12 @@ func (a *artist) card(node int, at address, standIn bool, contains int) card {
 		return a.gate(c, n.Name)
 	}
 	switch {
+	case n.Outside != "":
+		c.kind += " · of " + text.CutMiddle(n.Outside, 32)
+	case n.If != "" && !standIn:
+		c.kind, a.uses.conditional = strings.TrimPrefix(c.kind+" · "+text.Cut(n.If, 48), " · "), true
+	case standIn && n.Role == diagram.Release:
+		c.kind = text.CutMiddle(a.g.Sections[n.Section].Name, 32)
 	case standIn && n.Section != section:
 		c.kind += " · in " + text.CutMiddle(a.g.Sections[n.Section].Name, 24)
 	case standIn && n.Namespace != room && n.Namespace != "":
@@ -78,11 +85,11 @@ func clusterWideByName(kind string) bool {
 // tagOf gives the word in a card's corner. Colour is never the only sign of an outcome.
 func (a *artist) tagOf(n *diagram.Node) string {
 	var words []string
-	if n.Verb != string(plan.Created) || !a.onlyCreates {
-		words = append(words, text.CutMiddle(n.Verb, 20))
+	if n.Verb != string(plan.Created) || !a.onlyCreates || a.g.Sections[n.Section].Name == string(operation.PhaseBegin) {
+		words = append(words, text.CutMiddle(n.Action(), 20))
 	}
-	if n.Outcome != "" && n.Outcome != plan.Succeeded {
-		words = append(words, a.g.Word(n.Outcome))
+	if result := a.g.Result(n); result != "" && result != a.g.Word(plan.Succeeded) {
+		words = append(words, result)
 	}
 	if start, end := n.Span(); !start.IsZero() {
 		words = append(words, text.Precise(end.Sub(start)))
@@ -112,6 +119,9 @@ func (a *artist) drawCard(c card, r image.Rectangle) figure {
 	case n.Outcome == plan.Skipped || n.Verb == string(plan.Unchanged):
 		ink = mutedColour
 	}
+	if n.If != "" && !c.standIn {
+		box.Radius, box.Stroke = 0, cmp.Or(map[colour]colour{borderColour: lineColour}[box.Stroke], box.Stroke)
+	}
 	if n.Barrier() {
 		box.Radius, box.Stroke = r.Dy()/2, lineColour
 		group.Boxes = []roundBox{box}
@@ -122,7 +132,7 @@ func (a *artist) drawCard(c card, r image.Rectangle) figure {
 		return group
 	}
 	group.Boxes = []roundBox{box}
-	if a.plain {
+	if a.plain && n.Role != diagram.Release {
 		f := familyOf(n)
 		a.uses.families[f] = true
 		group.Boxes = append(group.Boxes, stripe(r.Min.Add(image.Pt(6, 8)), r.Dy()-16, f.paint()))

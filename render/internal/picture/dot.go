@@ -2,6 +2,7 @@ package picture
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/planrun/planrun/internal/text"
@@ -13,28 +14,11 @@ import (
 // user's text is only ever the inside of a quoted label.
 func DOT(g *diagram.Graph) string {
 	var b strings.Builder
+	g, boxes := g.Nested()
 	fmt.Fprintf(&b, "digraph plan {\n  graph [label=%s, labelloc=t, labeljust=l, rankdir=LR, newrank=true, nodesep=0.15, ranksep=0.7, fontname=Helvetica];\n",
 		dotString(g.Title+": "+g.Summary, legend))
 	b.WriteString("  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=11];\n  edge [arrowsize=0.7];\n")
-	for s, all := range g.Frames() {
-		fmt.Fprintf(&b, "  subgraph cluster_%d {\n    graph [label=%s, style=\"rounded,filled\", color=%q, fillcolor=%q];\n",
-			s, dotString(heading(g.Sections[s])), borderColour.Light(), bandColour.Light())
-		for i, c := range all {
-			indent := "    "
-			if c.Namespace != "" {
-				indent += "  "
-				fmt.Fprintf(&b, "    subgraph cluster_%d_%d {\n      graph [label=%s, fillcolor=%q];\n",
-					s, i, dotString("namespace "+c.Namespace), pageColour.Light())
-			}
-			for _, n := range c.Nodes {
-				fmt.Fprintf(&b, "%sn%d [%s];\n", indent, n, dotNode(g, &g.Nodes[n]))
-			}
-			if c.Namespace != "" {
-				b.WriteString("    }\n")
-			}
-		}
-		b.WriteString("  }\n")
-	}
+	dotBoxes(&b, g, boxes, "cluster", "  ")
 	for _, e := range g.Edges {
 		reasons := make([]string, len(e.Reasons))
 		for i, r := range e.Reasons {
@@ -56,11 +40,17 @@ func DOT(g *diagram.Graph) string {
 
 const legend = "bold edge: declared, dashed: inferred, thin: the order of the run"
 
-func heading(s diagram.Section) string {
-	if s.Note == "" {
-		return s.Name
+func dotBoxes(b *strings.Builder, g *diagram.Graph, boxes []diagram.Box, parent, indent string) {
+	for i, box := range slices.DeleteFunc(boxes, diagram.Box.Empty) {
+		name, fill := fmt.Sprint(parent, "_", i), []colour{pageColour, bandColour}[len(indent)/2%2]
+		fmt.Fprintf(b, "%ssubgraph %s {\n%[1]s  graph [label=%[3]s, style=\"rounded,filled\", color=%q, fillcolor=%q];\n",
+			indent, name, dotString(box.Label), borderColour.Light(), fill.Light())
+		for _, n := range box.Nodes {
+			fmt.Fprintf(b, "%s  n%d [%s];\n", indent, n, dotNode(g, &g.Nodes[n]))
+		}
+		dotBoxes(b, g, box.Boxes, name, indent+"  ")
+		b.WriteString(indent + "}\n")
 	}
-	return s.Name + ": " + s.Note
 }
 
 func dotNode(g *diagram.Graph, n *diagram.Node) string {
@@ -68,6 +58,9 @@ func dotNode(g *diagram.Graph, n *diagram.Node) string {
 	colours := fmt.Sprintf("color=%q, fillcolor=%q", stroke.Light(), fill.Light())
 	if n.Barrier() {
 		return fmt.Sprintf("label=%s, shape=hexagon, style=filled, fontsize=9, %s", dotString(n.Name), colours)
+	}
+	if n.If != "" {
+		colours += `, style="dashed,filled"`
 	}
 	if n.Focused || n.Critical {
 		colours += ", penwidth=2.5"

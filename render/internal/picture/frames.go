@@ -45,6 +45,8 @@ func (a *artist) roomTitle(r *room) []caption {
 	switch {
 	case r.namespace != "":
 		return []caption{faint("namespace"), strong(text.CutMiddle(r.namespace, 63), 12)}
+	case holds(diagram.Release):
+		return []caption{faint("")}
 	case holds(diagram.Group):
 		return []caption{faint("several namespaces, or none")}
 	case holds(diagram.Object):

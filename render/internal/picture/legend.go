@@ -9,10 +9,10 @@ import (
 
 // usage records what the picture has, so that the legend explains nothing else.
 type usage struct {
-	origins                  map[plan.Origin]bool
-	outcomes                 map[plan.Outcome]bool
-	families                 [families]bool
-	stack, standIn, critical bool
+	origins                               map[plan.Origin]bool
+	outcomes                              map[plan.Outcome]bool
+	families                              [families]bool
+	stack, standIn, critical, conditional bool
 }
 
 // legend lays its entries out from y down, and gives the y below them.
@@ -46,6 +46,9 @@ func (a *artist) legend(y, width int) (group figure, bottom int) {
 	}
 	if a.uses.standIn {
 		swatch("stands in for one drawn elsewhere", shapeStyle{Fill: frameColour, Stroke: lineColour, Dashed: true})
+	}
+	if a.uses.conditional {
+		group.Boxes = append(group.Boxes, roundBox{Rectangle: entry(22, "runs only if its condition holds"), shapeStyle: shapeStyle{Fill: cardColour, Stroke: lineColour}})
 	}
 	for _, outcome := range []plan.Outcome{plan.Succeeded, plan.Failed, plan.Cancelled, plan.Skipped} {
 		if fill, stroke := outcomeColours(outcome); a.uses.outcomes[outcome] {

@@ -15,40 +15,46 @@ import (
 // Mermaid gives the graph as a flowchart, folded to stay within the 500 edges
 // and 50,000 characters that Mermaid draws by default.
 func Mermaid(g *diagram.Graph) string {
-	const maxText = 50000
+	const maxText, maxEdges = 50000, 450
+	if flat, boxes := g.Nested(); len(flat.Nodes) <= 400 && len(flat.Edges) <= maxEdges {
+		if chart := flowchart(flat, boxes); len(chart) < maxText {
+			return chart
+		}
+	}
+	// Of a plan for many releases, only the overview is left.
 	for nodes := 400; ; nodes /= 2 {
-		if text := flowchart(g.Fold(diagram.Limits{Nodes: nodes, Edges: 450})); len(text) < maxText || nodes == 0 {
-			return text
+		folded := g.Fold(diagram.Limits{Nodes: nodes, Edges: maxEdges})
+		if chart := flowchart(folded, folded.Boxes()); len(chart) < maxText || nodes == 0 {
+			return chart
 		}
 	}
 }
 
-func flowchart(g *diagram.Graph) string {
+func flowchart(g *diagram.Graph, boxes []diagram.Box) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "flowchart LR\n  %%%% %s\n  %%%% %s\n", mermaidText(g.Title+": "+g.Summary), legend)
 	styled := map[[2]colour][]string{}
-	for s, all := range g.Frames() {
-		fmt.Fprintf(&b, "  subgraph s%d[\"%s\"]\n", s, mermaidText(heading(g.Sections[s])))
-		for i, c := range all {
-			indent := "    "
-			if c.Namespace != "" {
-				indent += "  "
-				fmt.Fprintf(&b, "    subgraph s%d_%d[\"namespace %s\"]\n", s, i, mermaidText(c.Namespace))
-			}
-			for _, at := range c.Nodes {
+	var nest func(boxes []diagram.Box, parent, indent string)
+	nest = func(boxes []diagram.Box, parent, indent string) {
+		for i, box := range slices.DeleteFunc(boxes, diagram.Box.Empty) {
+			name := fmt.Sprint(parent, "_", i)
+			fmt.Fprintf(&b, "%ssubgraph %s[\"%s\"]\n", indent, name, mermaidText(box.Label))
+			for _, at := range box.Nodes {
 				n := &g.Nodes[at]
-				fmt.Fprintf(&b, "%sn%d%s\n", indent, at, mermaidNode(g, n))
-				if fill, stroke := nodeColours(n); stroke != borderColour {
-					key := [2]colour{fill, stroke}
+				fmt.Fprintf(&b, "%s  n%d%s\n", indent, at, mermaidNode(g, n))
+				fill, stroke := nodeColours(n)
+				if n.Critical && n.Outcome != plan.Failed {
+					stroke = purple
+				}
+				if key := [2]colour{fill, stroke}; stroke != borderColour {
 					styled[key] = append(styled[key], fmt.Sprintf("n%d", at))
 				}
 			}
-			if c.Namespace != "" {
-				b.WriteString("    end\n")
-			}
+			nest(box.Boxes, name, indent+"  ")
+			b.WriteString(indent + "end\n")
 		}
-		b.WriteString("  end\n")
 	}
+	nest(boxes, "s", "  ")
 	arrows := map[plan.Origin]string{plan.Declared: "==>", plan.Inferred: "-.->", plan.Structural: "-->"}
 	for _, e := range g.Edges {
 		fmt.Fprintf(&b, "  n%d %s n%d\n", e.From, arrows[e.Origin], e.To)
@@ -65,7 +71,7 @@ func mermaidNode(g *diagram.Graph, n *diagram.Node) string {
 	if n.Barrier() {
 		return `{{"` + mermaidText(n.Name) + ` "}}`
 	}
-	return `("` + mermaidText(strings.TrimSpace(n.Kind+" "+n.Name)) + "<br/>" + mermaidText(g.Status(n)) + `")`
+	return `("` + mermaidText(n.ShortLabel()) + "<br/>" + mermaidText(g.Status(n)) + `")`
 }
 
 // mermaidText lets through only what is known to be plain. Mermaid reads a label

@@ -34,7 +34,7 @@ type artist struct {
 	plain bool
 	// onlyCreates says that "create" would be on nearly every card, and so tell nothing.
 	onlyCreates bool
-	uses        usage
+	uses        *usage
 	// The layers, from the bottom up.
 	frames, edges, cards []figure
 }
@@ -47,25 +47,57 @@ type band struct {
 	places []image.Point
 }
 
-// Draw composes the picture of a graph that is within [Limits].
-func Draw(g *diagram.Graph) (*Picture, error) {
+// Draw composes the picture of a graph that is within [Limits]. Further graphs are
+// drawn below it, each under its own heading, with one legend for all.
+func Draw(g *diagram.Graph, below ...*diagram.Graph) (*Picture, error) {
 	fonts, err := loadFonts()
 	if err != nil {
 		return nil, err
 	}
-	a := &artist{g: g, fonts: fonts, uses: usage{origins: map[plan.Origin]bool{}, outcomes: map[plan.Outcome]bool{}}}
-	a.plain = !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool { return n.Outcome != "" })
-	a.onlyCreates = !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool {
-		return n.Role == diagram.Object && !n.Destructive && !slices.Contains([]string{"create", "hook", "external"}, n.Verb)
-	})
+	a := &artist{g: g, fonts: fonts, uses: &usage{origins: map[plan.Origin]bool{}, outcomes: map[plan.Outcome]bool{}}}
+	figures, size := a.fresh(g).draw(20)
+	if len(below) > 0 {
+		parts, sizes, area := make([][]figure, len(below)), make([]image.Point, len(below)), 0
+		for i, part := range below {
+			parts[i], sizes[i] = a.fresh(part).draw(16)
+			area += sizes[i].X * sizes[i].Y
+		}
+		places, packed := layout.Pack(sizes, max(size.X, int(math.Sqrt(float64(2*area)))))
+		for i, part := range parts {
+			for _, f := range part {
+				figures = append(figures, f.moved(places[i].Add(image.Pt(0, size.Y))))
+			}
+		}
+		size = image.Pt(max(size.X, packed.X), size.Y+packed.Y)
+	}
+	legend, bottom := a.legend(size.Y+16, size.X-margin)
+	s := &Picture{fonts: fonts, Title: g.Title + ": " + g.Summary, Size: image.Pt(size.X+margin, bottom+14)}
+	page := figure{Boxes: []roundBox{{Rectangle: image.Rectangle{Max: s.Size}, shapeStyle: shapeStyle{Fill: pageColour}}}}
+	s.Groups = slices.Concat([]figure{page}, figures, []figure{legend})
+	return s, nil
+}
+
+// fresh gives an artist for one graph, who shares a's fonts and legend.
+func (a *artist) fresh(g *diagram.Graph) *artist {
+	return &artist{
+		g: g, fonts: a.fonts, uses: a.uses,
+		plain: !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool { return n.Outcome != "" }),
+		onlyCreates: !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool {
+			return n.Role == diagram.Object && n.Outside == "" && !slices.Contains([]string{"create", "hook", "external"}, n.Verb)
+		}),
+	}
+}
+
+// draw gives the heading and the bands, and their size with the left and top margins.
+func (a *artist) draw(headingSize int) ([]figure, image.Point) {
 	a.furnish()
 	a.evenOutCards()
 	bands, size := a.measure(a.bestWidth())
-	title, summary := text.CutMiddle(g.Title, 90), text.CutMiddle(g.Summary, 150)
-	heading := typeface{Size: 20, Bold: true}
-	width := max(size.X, fonts.Width(title, heading), fonts.Width(summary, normal()))
+	title, summary := text.CutMiddle(a.g.Title, 90), text.CutMiddle(a.g.Summary, 150)
+	heading := typeface{Size: headingSize, Bold: true}
+	width := max(size.X, a.fonts.Width(title, heading), a.fonts.Width(summary, normal()))
 
-	follows := g.Follows()
+	follows := a.g.Follows()
 	for i, b := range bands {
 		r := b.frame.Add(image.Pt(margin, top))
 		if i == len(bands)-1 || bands[i+1].frame.Min.X == 0 {
@@ -76,18 +108,11 @@ func Draw(g *diagram.Graph) (*Picture, error) {
 		}
 		a.drawBand(b, r)
 	}
-	legend, bottom := a.legend(top+size.Y+16, width)
-
-	s := &Picture{fonts: fonts, Title: g.Title + ": " + g.Summary, Size: image.Pt(width+2*margin, bottom+14)}
-	page := figure{
-		Boxes: []roundBox{{Rectangle: image.Rectangle{Max: s.Size}, shapeStyle: shapeStyle{Fill: pageColour}}},
-		Texts: []caption{
-			{At: image.Pt(margin, 38), Text: title, typeface: heading, Paint: inkColour},
-			{At: image.Pt(margin, 59), Text: summary, typeface: normal(), Paint: mutedColour},
-		},
-	}
-	s.Groups = slices.Concat([]figure{page}, a.frames, a.edges, a.cards, []figure{legend})
-	return s, nil
+	head := figure{Texts: []caption{
+		{At: image.Pt(margin, 38), Text: title, typeface: heading, Paint: inkColour},
+		{At: image.Pt(margin, 59), Text: summary, typeface: normal(), Paint: mutedColour},
+	}}
+	return slices.Concat([]figure{head}, a.frames, a.edges, a.cards), image.Pt(margin+width, top+size.Y)
 }
 
 // evenOutCards widens the narrower cards to a common width, so that separate parts line up.

@@ -24,6 +24,22 @@ type figure struct {
 	Texts   []caption
 }
 
+// moved shifts the figure's shapes in place, and returns it.
+func (f figure) moved(by image.Point) figure {
+	for i := range f.Boxes {
+		f.Boxes[i].Rectangle = f.Boxes[i].Add(by)
+	}
+	for _, path := range f.Paths {
+		for i := range path.Points {
+			path.Points[i] = path.Points[i].Add(by)
+		}
+	}
+	for i := range f.Texts {
+		f.Texts[i].At = f.Texts[i].At.Add(by)
+	}
+	return f
+}
+
 // shapeStyle is how a shape is painted.
 type shapeStyle struct {
 	Fill, Stroke colour

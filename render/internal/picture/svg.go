@@ -35,7 +35,7 @@ func (s *Picture) svg(style string) string {
 			fmt.Fprintf(&b, `<path d="%s"%s/>`, p.data(), p.attributes())
 		}
 		for _, t := range g.Texts {
-			writeText(&b, t)
+			s.writeText(&b, t)
 		}
 		b.WriteString("</g>\n")
 	}
@@ -43,11 +43,13 @@ func (s *Picture) svg(style string) string {
 	return b.String()
 }
 
-func writeText(b *strings.Builder, t caption) {
+// writeText fixes the text's length, so that it fits its box whichever font the viewer has.
+func (s *Picture) writeText(b *strings.Builder, t caption) {
 	if t.Text == "" {
 		return
 	}
-	fmt.Fprintf(b, `<text x="%d" y="%d" font-size="%d"%s`, t.At.X, t.At.Y, t.Size, shapeStyle{Fill: t.Paint}.attributes())
+	fmt.Fprintf(b, `<text x="%d" y="%d" font-size="%d" textLength="%d" lengthAdjust="spacingAndGlyphs"%s`,
+		t.At.X, t.At.Y, t.Size, s.fonts.Width(t.Text, t.typeface), shapeStyle{Fill: t.Paint}.attributes())
 	if t.Bold {
 		b.WriteString(` font-weight="bold"`)
 	}

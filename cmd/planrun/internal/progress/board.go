@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/operation"
@@ -20,16 +22,27 @@ type board struct {
 	progress deploy.Progress
 	index    map[string]int
 	steps    []step
-	objects  map[resource.ID]*object
+	objects  map[objectKey]*object
+	// members is set for a plan of many releases.
+	members []*member
 	// next holds each step's dependants. Most runs end before anything needs it.
 	next [][]int
+}
+
+// objectKey tells apart the objects of one name on two clusters.
+type objectKey struct {
+	cluster string
+	id      resource.ID
 }
 
 type step struct {
 	op      *operation.Operation
 	object  *object // nil for a barrier or a record
+	member  *member // nil in a plan for one release
 	started time.Time
 	ended   bool
+	// idle marks a takeover, and an update that leaves its object's content as it is.
+	idle bool
 	// relapsed is set while the object of a wait that has ended is waited for again.
 	relapsed bool
 }
@@ -54,7 +67,9 @@ func (b *board) apply(e deploy.Event) {
 	s := b.step(e.Operation)
 	switch {
 	case e.Type == deploy.EventStarted && s != nil && s.started.IsZero():
-		s.started = e.Time
+		if s.started = e.Time; s.member != nil && s.member.started.IsZero() {
+			s.member.started = e.Time
+		}
 		if s.object != nil && !s.op.Kind.Waits() {
 			*s.object = object{id: s.object.id} // a write makes the old verdict history
 		}
@@ -84,8 +99,11 @@ func (b *board) reset(p *plan.Plan, role deploy.Role) {
 		plan: p, role: role,
 		index:   make(map[string]int, len(p.Operations)),
 		steps:   make([]step, len(p.Operations)),
-		objects: map[resource.ID]*object{},
+		objects: map[objectKey]*object{},
 	}
+	unchanged := lo.FilterSliceToMap(p.Changes, func(c plan.Change) (objectKey, bool, bool) {
+		return objectKey{cmp.Or(c.Target.Cluster, p.Cluster), c.Resource}, true, c.Effect == plan.Unchanged
+	})
 	for i := range p.Operations {
 		op := &p.Operations[i]
 		b.index[op.ID] = i
@@ -93,10 +111,14 @@ func (b *board) reset(p *plan.Plan, role deploy.Role) {
 		if op.Resource.Kind == "" {
 			continue
 		}
-		if b.objects[op.Resource] == nil {
-			b.objects[op.Resource] = &object{id: op.Resource}
+		key := objectKey{op.Target.Cluster, op.Resource}
+		if b.objects[key] == nil {
+			b.objects[key] = &object{id: op.Resource}
 		}
-		b.steps[i].object = b.objects[op.Resource]
+		b.steps[i].object, b.steps[i].idle = b.objects[key], op.Kind == operation.TakeOver || op.Kind == operation.Update && unchanged[key]
+	}
+	if len(p.Parts) > 0 {
+		b.findMembers()
 	}
 }
 
@@ -113,7 +135,10 @@ func (b *board) objectOf(e deploy.Event) *object {
 	if s := b.step(e.Operation); s != nil && s.object != nil {
 		return s.object
 	}
-	return b.objects[e.Resource]
+	if s := b.step(e.Operation); s != nil {
+		return b.objects[objectKey{s.op.Target.Cluster, e.Resource}]
+	}
+	return b.objects[objectKey{id: e.Resource}]
 }
 
 // name leaves out the release's own namespace, to save columns.
@@ -122,7 +147,7 @@ func (b *board) name(s *step) string {
 		return redact.Text(s.op.String())
 	}
 	id := s.object.id
-	if id.Namespace == b.plan.Release.Namespace {
+	if id.Namespace == cmp.Or(s.op.Target.Namespace, b.plan.Release.Namespace) {
 		id.Namespace = ""
 	}
 	return redact.Text(id.String())
@@ -145,6 +170,9 @@ func (b *board) active() []*step {
 
 // doing gives a state in one word, and the latest reason for it.
 func (s *step) doing() (state, reason string) {
+	if s.op.If != "" && !s.op.Kind.Waits() {
+		return "checking", ""
+	}
 	switch s.op.Kind {
 	case operation.Create:
 		return "creating", ""

@@ -2,6 +2,7 @@ package progress
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/planrun/planrun/deploy"
@@ -30,8 +31,21 @@ func (l line) format(style text.Painter) string {
 	return style.Paint(l.ink, text.Pad(l.label, 9)) + " " + redact.Text(l.text)
 }
 
-// take applies an event, and gives its line.
-func (b *board) take(e deploy.Event) line {
+// take applies an event, and gives its lines. In a plan for many releases, each names its release.
+func (b *board) take(e deploy.Event) []line {
+	lines := []line{b.lineOf(e)}
+	if s := b.step(e.Operation); s != nil && s.member != nil {
+		if e.Type == deploy.EventEnded {
+			lines = append(lines, s.member.end(e, lines[0]))
+		}
+		if lines[0].text != "" {
+			lines[0].text = s.member.name + ": " + lines[0].text
+		}
+	}
+	return slices.DeleteFunc(lines, func(l line) bool { return l.text == "" })
+}
+
+func (b *board) lineOf(e deploy.Event) line {
 	o := b.objectOf(e)
 	awaited := o != nil && o.awaited
 	b.apply(e)
@@ -59,12 +73,12 @@ func (b *board) take(e deploy.Event) line {
 	return line{}
 }
 
-// blame gives the step to name for an ending. The last look at the blocking
-// resources is part of recording the release, and its failure is an object's.
+// blame gives the step to name for an ending. When the last look at the blocking
+// resources fails, that is the object which is no longer ready.
 func (b *board) blame(s *step, e deploy.Event) *step {
-	if s.op.Kind == operation.RecordRelease && e.Outcome == plan.Failed {
+	if s.op.Kind == operation.Verify && e.Outcome == plan.Failed {
 		for i := range b.steps {
-			if other := &b.steps[i]; other.relapsed && other.object != nil && other.object.verdict.State == readiness.Failed {
+			if other := &b.steps[i]; other.relapsed && other.member == s.member && other.object != nil && other.object.verdict.State == readiness.Failed {
 				return other
 			}
 		}
@@ -99,6 +113,10 @@ func (b *board) headline() string {
 	switch {
 	case b.role == deploy.RoleFailure:
 		return "Running the failure plan"
+	case b.role == deploy.RoleRollback && b.members != nil:
+		return "Rolling back " + text.Count(len(b.members), "release")
+	case b.members != nil:
+		return "Running the plan of " + text.Count(len(b.members), "release")
 	case key.Name == "":
 		return "Waiting for " + text.Count(len(b.objects), "object")
 	case b.plan.Action == resource.Uninstall:
@@ -123,7 +141,7 @@ func (s *step) endLine(e deploy.Event) line {
 		reason, _, _ := strings.Cut(e.Message, "\n")
 		return line{label: "failed", ink: text.Red, text: joined(subject, reason)}
 	}
-	if e.Outcome != plan.Succeeded || s.object == nil {
+	if e.Outcome != plan.Succeeded || s.object == nil || e.Unneeded || s.idle {
 		return line{}
 	}
 	done := line{ink: text.Green, text: subject, routine: true}
@@ -135,6 +153,8 @@ func (s *step) endLine(e deploy.Event) line {
 	case operation.Delete:
 		// The guard may spare the object at the last moment; the summary has the last word.
 		done.label, done.ink = "deleting", text.Yellow
+	case operation.Unblock:
+		done.label, done.ink, done.routine = "unblocked", text.Yellow, false
 	default:
 		// An object that never held the run up is not worth a line.
 		if !s.object.awaited || s.op.Background {

@@ -2,10 +2,13 @@ package progress
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/text"
@@ -39,11 +42,11 @@ func newLive(w io.Writer, style text.Painter, size func() (int, int), now time.T
 }
 
 func (l *live) event(e deploy.Event) {
-	next := l.take(e)
-	if next.text == "" || next.transient || next.routine && len(l.objects) > chatty {
-		return
+	for _, next := range l.take(e) {
+		if !next.transient && (!next.routine || len(l.objects) <= chatty) {
+			l.scrolled.WriteString(next.format(l.style) + "\n")
+		}
 	}
-	l.scrolled.WriteString(next.format(l.style) + "\n")
 }
 
 // tick draws no frame before there is a plan: until then a credential plugin may be using the terminal.
@@ -80,13 +83,16 @@ type row struct {
 }
 
 // frame leaves the last column free, where some terminals wrap early, and at
-// least half of the screen to the scrolling lines.
+// least half of the screen to the scrolling lines, unless it lists releases.
 func (l *live) frame(now time.Time, columns, rows int) []string {
 	columns--
 	frame := []string{l.bar(now, columns)}
 	room := min(frameRows, rows/2-3)
 	if room < 1 || columns < 24 {
 		return frame
+	}
+	if l.members != nil {
+		return append(frame, l.releaseRows(now, columns, rows-5)...)
 	}
 	active := l.active()
 	blocked := l.blocked(active)
@@ -108,11 +114,36 @@ func (l *live) frame(now time.Time, columns, rows int) []string {
 	return frame
 }
 
+// releaseRows gives a line for each release, on as much of the screen as that takes.
+func (l *live) releaseRows(now time.Time, columns, room int) []string {
+	releases, more := l.summaries(room)
+	lines := l.layOut(lo.Map(releases, func(s summary, _ int) row {
+		r := row{mark: "·", name: s.name, detail: cmp.Or(s.reason, s.state), markInk: text.Dim, textInk: text.Dim}
+		switch s.standing {
+		case running:
+			r.mark, r.markInk, r.textInk, r.age = l.spinner(now), text.Cyan, text.Plain, wholeSeconds(now.Sub(s.started))
+		case failed:
+			r.mark, r.markInk, r.textInk, r.age = "✗", text.Red, text.Plain, wholeSeconds(s.last.Sub(s.started))
+		case done:
+			r.mark, r.markInk, r.age = "✓", text.Green, wholeSeconds(s.last.Sub(s.started))
+		}
+		return r
+	}), columns, 0)
+	if more != "" {
+		lines = append(lines, l.style.Paint(text.Dim, text.Cut("  "+more, columns)))
+	}
+	return lines
+}
+
+func (l *live) spinner(now time.Time) string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	return string(frames[int(max(0, now.Sub(l.began))/tick)%len(frames)])
+}
+
 func (l *live) activeRow(s *step, now time.Time) row {
-	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	state, reason := s.doing()
 	r := row{
-		mark: string(spinner[int(max(0, now.Sub(l.began))/tick)%len(spinner)]), markInk: text.Cyan,
+		mark: l.spinner(now), markInk: text.Cyan,
 		name: l.name(s), age: wholeSeconds(now.Sub(s.started)), detail: reason,
 	}
 	if reason == "" {

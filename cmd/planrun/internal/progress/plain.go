@@ -7,14 +7,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/text"
 )
 
 // The most rows of each sort in a status table.
 const (
-	tableActive  = 20
-	tableBlocked = 10
+	tableActive   = 20
+	tableBlocked  = 10
+	tableReleases = 60
 )
 
 // plain writes lines that are never taken back, for a log.
@@ -33,7 +36,7 @@ func newPlain(w io.Writer, style text.Painter, interval time.Duration, now time.
 }
 
 func (p *plain) event(e deploy.Event) {
-	if l := p.take(e); l.text != "" {
+	for _, l := range p.take(e) {
 		p.print(e.Time, l.format(p.style))
 	}
 }
@@ -64,8 +67,22 @@ func (p *plain) status() []string {
 	if len(active) == 0 {
 		return nil
 	}
+	rows, more := p.objectRows(active)
+	if p.members != nil {
+		var releases []summary
+		releases, more = p.summaries(tableReleases)
+		rows = [][]string{{"RELEASE", "STATE", "REASON"}}
+		for _, s := range releases {
+			rows = append(rows, []string{s.name, s.state, s.reason})
+		}
+	}
+	title := line{label: "status", ink: text.Bold, text: fmt.Sprintf("%d of %d steps done", p.finished(), p.progress.Total)}
+	return lo.Compact(slices.Concat([]string{title.format(p.style)}, text.Table(rows), []string{more}))
+}
+
+func (p *plain) objectRows(active []*step) (rows [][]string, more string) {
 	blocked := p.blocked(active)
-	rows := [][]string{{"RESOURCE", "STATE", "REASON"}}
+	rows = [][]string{{"RESOURCE", "STATE", "REASON"}}
 	for _, s := range active[:min(len(active), tableActive)] {
 		state, reason := s.doing()
 		rows = append(rows, []string{p.name(s), state, reason})
@@ -73,12 +90,7 @@ func (p *plain) status() []string {
 	for _, b := range blocked[:min(len(blocked), tableBlocked)] {
 		rows = append(rows, []string{p.name(b.step), "blocked", "waits for " + p.name(b.by)})
 	}
-	title := line{label: "status", ink: text.Bold, text: fmt.Sprintf("%d of %d steps done", p.finished(), p.progress.Total)}
-	table := append([]string{title.format(p.style)}, text.Table(rows)...)
-	if more := leftOut(len(active)-tableActive, len(blocked)-tableBlocked); more != "" {
-		table = append(table, more)
-	}
-	return table
+	return rows, leftOut(len(active)-tableActive, len(blocked)-tableBlocked)
 }
 
 func (b *board) finished() int {
