@@ -222,6 +222,7 @@ func TestOpensVersion1(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := examplePlan(t)
+	want.Cause, want.FailureDiffs = "", nil
 	want.Shape.SkipWait, want.Cluster, want.History, want.Parts = nil, "", nil, nil
 	added := slices.DeleteFunc(slices.Clone(got.Operations), func(op operation.Operation) bool { return op.If == "" })
 	if len(added) != 2 || !added[0].CreatesHome() || added[1].Kind != operation.TakeOver || got.Validate() != nil {
