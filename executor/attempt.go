@@ -27,6 +27,7 @@ const (
 type event struct {
 	ending
 	kind       eventKind
+	op         *operation.Operation
 	vertex     int
 	afterPause bool
 }
@@ -54,7 +55,7 @@ var errGoexit = errors.New("the runner called runtime.Goexit")
 // attempt runs an operation once, and waits if it asks to be run again. However
 // the embedder's code leaves, the deferred call reports it.
 func attempt(ctx context.Context, runner Runner, op *operation.Operation, v int, events chan<- event) {
-	last := event{vertex: v}
+	last := event{op: op, vertex: v}
 	defer func() {
 		if value := recover(); value != nil {
 			last.ending = endingOf(plan.Failed, panicError(value))
@@ -80,7 +81,7 @@ func attempt(ctx context.Context, runner Runner, op *operation.Operation, v int,
 		return
 	}
 
-	events <- event{kind: paused, vertex: v}
+	events <- event{kind: paused, op: op, vertex: v}
 	last.afterPause, err = true, nil
 	if again.Wait != nil && !over(ctx) {
 		err = again.Wait(ctx)

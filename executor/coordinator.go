@@ -23,6 +23,8 @@ type vertex struct {
 	waiting int
 	// blame is the failed or cancelled operation that this one is, or follows.
 	blame int
+	// released is set once its turn has come.
+	released bool
 }
 
 // coordinator owns all of a run's state. Attempts reach it only through events.
@@ -37,7 +39,10 @@ type coordinator struct {
 	// released lists operations whose dependencies have just ended. Working through
 	// a list, not by recursion, keeps the stack flat along a long chain.
 	released []int
+	next     int
 	queue    queue
+	// places finds an operation by its id, once the plan has been revised.
+	places map[string]int
 	// retries holds the last attempt's cause for operations that are to run again.
 	retries map[int]error
 	// slots counts the taken ones, and attempts the goroutines yet to report their end.
@@ -65,11 +70,6 @@ func (c *coordinator) run(parent context.Context) error {
 	}()
 
 	c.result.Started = time.Now()
-	for v := range c.vertices {
-		if c.vertices[v].waiting == 0 {
-			c.released = append(c.released, v)
-		}
-	}
 	for c.advance(ctx); c.attempts > 0; c.advance(ctx) {
 		c.handle(ctx, <-c.events)
 	}
@@ -84,17 +84,17 @@ func (c *coordinator) run(parent context.Context) error {
 // advance does all that can be done without waiting. News comes before each
 // start, so that a failure stops it and a slot goes to the best candidate.
 func (c *coordinator) advance(ctx context.Context) {
-	for next := 0; ; {
+	for {
 		switch {
 		case len(c.events) > 0:
 			c.handle(ctx, <-c.events)
-		case next < len(c.released):
-			next++
-			c.release(ctx, c.released[next-1])
+		case c.next < len(c.released):
+			c.next++
+			c.release(ctx, c.released[c.next-1])
 		case len(c.queue) > 0 && (c.slots < c.opts.Parallelism || ctx.Err() != nil):
 			c.start(ctx, c.queue.pop())
 		default:
-			c.released = c.released[:0]
+			c.released, c.next = c.released[:0], 0
 			return
 		}
 	}
@@ -103,16 +103,19 @@ func (c *coordinator) advance(ctx context.Context) {
 // release decides what becomes of an operation whose dependencies have all
 // ended. Each edge is looked at once, which makes BlockedBy linear.
 func (c *coordinator) release(ctx context.Context, v int) {
+	if c.vertices[v].released {
+		return
+	}
 	steps := c.result.Steps
-	queued, blame := c.result.Started, nobody
+	queued, blame, met := c.result.Started, nobody, true
 	for _, w := range c.graph.Predecessors(v) {
 		if steps[w].Ended.After(queued) {
 			queued = steps[w].Ended
 		}
-		blame = c.worse(blame, c.vertices[w].blame)
+		blame, met = c.worse(blame, c.vertices[w].blame), met && steps[w].Outcome == plan.Succeeded
 	}
-	c.vertices[v].blame = blame
-	if blame != nobody && c.opts.OnFailure != RunAll {
+	c.vertices[v].blame, c.vertices[v].released = blame, true
+	if !met && c.opts.OnFailure != RunAll {
 		c.end(v, ending{outcome: plan.Skipped})
 		return
 	}
@@ -139,6 +142,9 @@ func (c *coordinator) enqueue(ctx context.Context, v int) {
 
 func (c *coordinator) start(ctx context.Context, v int) {
 	op, step := &c.operations[v], &c.result.Steps[v]
+	if c.opts.Scope != nil {
+		ctx = c.opts.Scope(*op)
+	}
 	if op.Tidy {
 		ctx = context.WithoutCancel(ctx)
 	}
@@ -170,6 +176,9 @@ func (c *coordinator) start(ctx context.Context, v int) {
 }
 
 func (c *coordinator) handle(ctx context.Context, e event) {
+	if c.places != nil {
+		e.vertex = c.places[e.op.ID]
+	}
 	if !e.afterPause && !c.operations[e.vertex].Kind.Waits() {
 		c.slots--
 	}
@@ -183,6 +192,9 @@ func (c *coordinator) handle(ctx context.Context, e event) {
 	case ended:
 		c.attempts--
 		c.end(e.vertex, e.ending)
+		if e.outcome == plan.Succeeded {
+			c.revise(e.op)
+		}
 	}
 }
 

@@ -41,6 +41,16 @@ type Options struct {
 	// failure of the run, though of no operation.
 	OnStart func(operation.Operation)
 	OnEnd   func(operation.Operation, plan.Step)
+	// Scope gives each attempt a context in place of the run's, so that a part of
+	// the plan can be stopped or time out alone. It must end when the run's does,
+	// and is meant for SkipDependents and RunAll.
+	Scope func(operation.Operation) context.Context
+	// Revise is asked after each operation that the runner has performed with
+	// success. A plan that it returns takes the place of the running one, and
+	// must have, under the same id, each other operation that has had its turn.
+	// The result's steps are those of the last plan. Like Scope, it is called on
+	// the goroutine that called [Run].
+	Revise func(operation.Operation) *plan.Plan
 }
 
 // Run runs each operation once its dependencies have succeeded; of those that
@@ -52,13 +62,6 @@ type Options struct {
 // of an invalid plan, with a nil result; else the first failure; else, if
 // anything did not succeed, the cause of ctx.
 func Run(ctx context.Context, p *plan.Plan, runner Runner, opts Options) (*plan.Result, error) {
-	g, order, err := prepare(p)
-	if err != nil {
-		return nil, err
-	}
-	if runner == nil {
-		return nil, resource.Problems{{Message: "there is no runner"}}
-	}
 	if opts.Parallelism <= 0 {
 		opts.Parallelism = defaults.Parallelism
 	}
@@ -66,21 +69,14 @@ func Run(ctx context.Context, p *plan.Plan, runner Runner, opts Options) (*plan.
 		opts.Logger = zap.NewNop()
 	}
 	c := &coordinator{
-		operations: p.Operations, graph: g, runner: runner, opts: opts,
-		result:   &plan.Result{Steps: make([]plan.Step, g.Len())},
-		vertices: make([]vertex, g.Len()),
-		retries:  map[int]error{},
-		events:   make(chan event, defaults.Parallelism),
+		runner: runner, opts: opts, result: &plan.Result{},
+		retries: map[int]error{}, events: make(chan event, defaults.Parallelism),
 	}
-	for _, v := range slices.Backward(order) {
-		height := 0
-		for _, w := range g.Successors(v) {
-			height = max(height, c.vertices[w].height)
-		}
-		if p.Operations[v].Kind != operation.Barrier {
-			height++
-		}
-		c.vertices[v] = vertex{height: height, waiting: len(g.Predecessors(v)), blame: nobody}
+	if err := c.load(p); err != nil {
+		return nil, err
+	}
+	if runner == nil {
+		return nil, resource.Problems{{Message: "there is no runner"}}
 	}
 	return c.result, c.run(ctx)
 }

@@ -41,6 +41,14 @@ const (
 	DeleteRecord Kind = "delete-record"
 )
 
+// The kinds that only a plan for many releases has.
+const (
+	// StartRelease takes a release's lock, and plans it again if what it was planned from has changed.
+	StartRelease Kind = "start-release"
+	// RecordStack writes a stack's list of its releases.
+	RecordStack Kind = "record-stack"
+)
+
 // traits has an entry for each built-in kind.
 var traits = map[Kind]struct{ waits, bookkeeping bool }{
 	Create: {}, Update: {}, Delete: {}, Unblock: {},
@@ -48,6 +56,7 @@ var traits = map[Kind]struct{ waits, bookkeeping bool }{
 	TrackReadiness: {waits: true}, TrackPresence: {waits: true}, TrackAbsence: {waits: true}, Barrier: {waits: true},
 	Verify:        {waits: true, bookkeeping: true},
 	RecordRelease: {bookkeeping: true}, MarkRecord: {bookkeeping: true}, DeleteRecord: {bookkeeping: true},
+	StartRelease: {waits: true, bookkeeping: true}, RecordStack: {bookkeeping: true},
 }
 
 // BuiltIn reports whether planrun itself performs operations of this kind.

@@ -13,9 +13,10 @@ func Qualify(target operation.Target, id string) string { return target.String()
 
 // Join makes one plan of the plans of many releases, which it does not change.
 // Their operations get the ids that [Qualify] gives, and the edges between
-// releases name them by those. The error is that of [Plan.Validate].
-func Join(plans []*Plan, between []Edge) (*Plan, error) {
-	joint := &Plan{}
+// releases name them by those. own are the operations of no release, which keep
+// their ids. The error is that of [Plan.Validate].
+func Join(plans []*Plan, between []Edge, own ...operation.Operation) (*Plan, error) {
+	joint := &Plan{Operations: slices.Clone(own)}
 	for _, p := range plans {
 		target := p.Target()
 		for _, op := range p.Operations {
