@@ -36,7 +36,8 @@ type Input struct {
 	// Cluster is the name that a stack gives the cluster.
 	Cluster string
 	// Resources are the wanted objects: for a rollback the target's, and for an
-	// uninstall the newest revision's. Resolved says that they have been through [resource.Resolve].
+	// uninstall the newest revision's. Resolved says that they have been through
+	// [resource.ApplyPolicy] and [resource.Resolve].
 	Resources []resource.Resource
 	Resolved  bool
 	// Warnings are those of reading the resources; the plan passes them on.

@@ -59,7 +59,14 @@ func resolve(r *run) ([]resource.Resource, bool) {
 	if r.in.Resolved {
 		return r.in.Resources, true
 	}
-	set, err := resource.Resolve(r.in.Resources, r.in.Namespace, lo.FromPtr(r.in.Snapshot).Scopes)
+	set, err := resource.Set{Resources: r.in.Resources}, error(nil)
+	if !r.fromHistory() {
+		set, err = resource.ApplyPolicy(set.Resources, r.in.Policy, r.in.Namespace)
+		r.warnings = append(r.warnings, set.Warnings...)
+	}
+	if err == nil {
+		set, err = resource.Resolve(set.Resources, r.in.Namespace, lo.FromPtr(r.in.Snapshot).Scopes)
+	}
 	// Helm stores repeated objects, and nobody can edit a stored revision: the first counts.
 	if err != nil && !r.fromHistory() {
 		problems := resource.Problems{{Message: err.Error()}}

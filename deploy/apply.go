@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -34,6 +35,11 @@ func (s *session) deployPlanner(input resource.Input) planner {
 		request := resource.Request{Name: s.rel.Name, Namespace: s.rel.Namespace, Anew: s.opts.RerunHooks}
 		request.Revision, request.Install = d.History.Next()
 		rendering, err := input.Render(ctx, request)
+		var ruled resource.Set
+		if err == nil {
+			ruled, err = resource.ApplyPolicy(rendering.Resources, s.opts.Policy, s.rel.Namespace)
+			rendering.Resources = ruled.Resources
+		}
 		if err == nil {
 			err = readiness.Check(rendering.Resources)
 		}
@@ -44,7 +50,7 @@ func (s *session) deployPlanner(input resource.Input) planner {
 		if err != nil {
 			return d, err
 		}
-		wanted.Warnings = append(wanted.Warnings, rendering.Warnings...)
+		wanted.Warnings = slices.Concat(wanted.Warnings, rendering.Warnings, ruled.Warnings)
 		return d, s.draft(ctx, d, wanted, builder.Deploy)
 	}
 }

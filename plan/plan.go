@@ -71,6 +71,9 @@ type Shape struct {
 	SkipWait []resource.Selector `json:"skipWait,omitempty"`
 	// RerunHooks makes a new revision and runs its hooks even if nothing changed.
 	RerunHooks bool `json:"rerunHooks,omitempty"`
+	// Policy sets annotations on the input of a deploy. The revision stores them
+	// in its manifests, so that a rollback and an uninstall obey them.
+	Policy []resource.PolicyRule `json:"policy,omitempty"`
 	// KeepHistory makes an uninstall leave the records.
 	KeepHistory bool `json:"keepHistory,omitempty"`
 	// HistoryLimit is how many revisions are kept: 0 means 10, and a negative value all.

@@ -23,6 +23,7 @@ type flags struct {
 	// output is empty when -o is not given, which means text.
 	output         render.Format
 	rulesFile      string
+	policyFile     string
 	allowRemote    bool
 	dryRun         bool
 	confirm        bool
@@ -84,6 +85,7 @@ func (a *app) shapeFlags(cmd *cobra.Command) {
 	a.takeOverFlag(cmd)
 	a.allowDeleteFlag(cmd)
 	a.skipWaitFlag(cmd)
+	a.policyFlag(cmd)
 	a.remoteFlag(cmd)
 	a.fieldManagerFlag(cmd)
 }
@@ -91,6 +93,7 @@ func (a *app) shapeFlags(cmd *cobra.Command) {
 // settled refuses the flags that a saved plan would silently ignore.
 func settled(cmd *cobra.Command) error {
 	for _, name := range []string{
+		"policy",
 		"create-namespace", "allow-empty", "rerun-hooks", "adopt", "take-over-pending", "allow-delete", "skip-wait", "allow-remote", "live",
 	} {
 		if cmd.Flags().Changed(name) {

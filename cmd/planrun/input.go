@@ -55,7 +55,14 @@ func (a *app) loadRelease(paths []string) (deploy.Release, []resource.Resource, 
 // checkOffline builds a plan only for input that building can refuse: an empty
 // one, or one that declares an order. Most deploys would only be slowed by it.
 func (a *app) checkOffline(rel deploy.Release, resources []resource.Resource) error {
-	declaresOrder := slices.ContainsFunc(resources, func(r resource.Resource) bool {
+	ruled, err := resource.ApplyPolicy(resources, a.options.Policy, rel.Namespace)
+	if err == nil && len(a.options.Policy) > 0 {
+		err = readiness.Check(ruled.Resources)
+	}
+	if err != nil {
+		return err
+	}
+	declaresOrder := slices.ContainsFunc(ruled.Resources, func(r resource.Resource) bool {
 		return len(r.Policy.After)+len(r.Policy.DeleteAfter)+len(r.Policy.GroupRules) > 0
 	})
 	if len(resources) > 0 && !declaresOrder {
@@ -63,7 +70,7 @@ func (a *app) checkOffline(rel deploy.Release, resources []resource.Resource) er
 		return err
 	}
 	in := a.offlineInput(rel, resources)
-	_, err := builder.Deploy(in)
+	_, err = builder.Deploy(in)
 	if err == nil {
 		return nil
 	}

@@ -159,6 +159,9 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) error {
 	if err := cliflag.FromEnv(cmd.Flags(), os.Getenv); err != nil {
 		return usage("%w", err)
 	}
+	if err := a.readPolicy(); err != nil {
+		return err
+	}
 	if streams(cmd) {
 		surviveClosedPipes()
 	}
