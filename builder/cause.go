@@ -30,8 +30,10 @@ func causeOf(r *run, p *plan.Plan, inv *inventory) string {
 		return fmt.Sprintf("the release returns to revision %d", r.target.Revision)
 	case r.newest.Status != release.Deployed:
 		return newest + " is " + string(r.newest.Status)
+	case r.in.Newest == nil:
+		return "the record of " + newest + " is damaged"
 	case r.state == nil:
-		return newest + " was not written by planrun, or its record is damaged"
+		return newest + " is Helm's, and planrun takes the release over"
 	case edited != "":
 		return "the manifests differ from those of " + newest + " in " + edited
 	case r.in.RerunHooks:

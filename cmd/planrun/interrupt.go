@@ -21,7 +21,7 @@ type signalHandler struct {
 	interrupted atomic.Bool
 }
 
-// onSignal is told about signals. Both functions write to the user, so they may
+// onSignal holds what a run does at each signal. Both functions write to the user, so they may
 // block on a stalled pipe; the handler does not depend on their return.
 type onSignal struct {
 	// Stopping follows the first signal, just before the context is cancelled.

@@ -76,7 +76,7 @@ func buildRelease(p *plan.Plan, opts Options, ran run) *Graph {
 	g.placeInSections(m.phases)
 	g.contract(m.junction)
 	g.tidy()
-	g.houseGates()
+	g.namespaceGates()
 	g.markCritical(ran)
 	if opts.Operations {
 		g.Summary = ", " + text.Count(lo.CountBy(g.Nodes, func(n Node) bool { return n.Outside == "" }), "operation")
@@ -168,8 +168,8 @@ func (g *Graph) placeInSections(phases []operation.Phase) {
 	g.Sections[index[operation.PhaseMain]].Note = ""
 }
 
-// houseGates gives a gate the namespace of its neighbours, if they have only one.
-func (g *Graph) houseGates() {
+// namespaceGates draws a barrier in the namespace of its neighbours, if they have only one.
+func (g *Graph) namespaceGates() {
 	around := map[int]map[string]bool{}
 	for _, e := range g.Edges {
 		for _, pair := range [][2]int{{e.From, e.To}, {e.To, e.From}} {

@@ -9,7 +9,8 @@ import (
 	"github.com/planrun/planrun/plan"
 )
 
-// contract takes junctions out of the graph wherever joining their neighbours
+// contract takes junctions, which are barriers and folded bookkeeping, out of the graph
+// wherever joining their neighbours
 // directly adds no edge. The others stay as one node each, never n×m edges.
 func (g *Graph) contract(junction []bool) {
 	n := len(g.Nodes)
@@ -36,7 +37,7 @@ func (g *Graph) contract(junction []bool) {
 		}
 	}
 
-	// A chain of junctions can hand the same edges on again and again.
+	// Removing a chain of junctions one by one copies the same edges each time, so the work is bounded.
 	budget := 20*len(g.Edges) + 1000
 	gone := make([]bool, n)
 	sorted := graph.Sorted()
@@ -68,13 +69,13 @@ func (g *Graph) contract(junction []bool) {
 	for _, edges := range out {
 		g.Edges = append(g.Edges, byNode(edges)...)
 	}
-	g.seatJunctions(junction, gone, in, out)
+	g.placeJunctions(junction, gone, in, out)
 	g.renumber(slices.DeleteFunc(lo.Range(n), func(i int) bool { return gone[i] }))
 }
 
-// seatJunctions puts each remaining junction with what it follows, and tells
-// those that end a section from those within one.
-func (g *Graph) seatJunctions(junction, gone []bool, in, out []map[int]Edge) {
+// placeJunctions puts each remaining junction in the section of its last predecessor.
+// It is a Boundary if all that waits for it is in later sections, and else a Gate.
+func (g *Graph) placeJunctions(junction, gone []bool, in, out []map[int]Edge) {
 	sorted := graphOf(len(g.Nodes), g.Edges).Sorted()
 	sorted = slices.DeleteFunc(sorted, func(j int) bool { return !junction[j] || gone[j] })
 	for _, j := range sorted {
@@ -101,8 +102,8 @@ func byNode(edges map[int]Edge) []Edge {
 	return out
 }
 
-// through joins two edges that meet at a junction. The more telling one gives
-// the reason, unless the run's own order carries them into another section.
+// through joins two edges that meet at a junction. The one with the stronger origin
+// gives the reason, unless the other is the structural edge between two sections.
 func (g *Graph) through(first, second Edge) Edge {
 	e, other := second, first
 	if strength(first.Origin) > strength(second.Origin) {

@@ -100,7 +100,7 @@ func merge(p *plan.Plan, opts Options, ran run) *merged {
 }
 
 // addTask adds an operation that has no object. Barriers and bookkeeping become
-// junctions, unless one went wrong: that is then the news of the run.
+// junctions, unless one failed or was cancelled, which the reader must see.
 func (m *merged) addTask(op operation.Operation, step Step, opts Options) int {
 	wrong := step.Ran.Outcome == plan.Failed || step.Ran.Outcome == plan.Cancelled
 	kept := wrong || opts.records && op.Kind == operation.RecordRelease

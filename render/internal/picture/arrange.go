@@ -29,15 +29,15 @@ type address struct {
 	namespace string
 }
 
-// seat is a node's place in a room. A stand-in that serves one edge alone has
-// that edge's number, counted from one.
+// seat identifies a card within a room: by its node and, for a stand-in that is
+// drawn for one edge alone, by that edge's number, counted from one.
 type seat struct{ node, edge int }
 
 func (s seat) compare(o seat) int {
 	return cmp.Or(cmp.Compare(s.node, o.node), cmp.Compare(s.edge, o.edge))
 }
 
-// furnish shares the nodes and edges out among the rooms of each section. An
+// furnish assigns each node and edge to the room of a section and namespace. An
 // edge between two rooms gets a stand-in for one end, so that no line has to
 // cross the whole picture.
 func (a *artist) furnish() {
@@ -69,7 +69,7 @@ func (a *artist) furnish() {
 		if detached[i] {
 			from.edge = i + 1
 		} else if abroad[e.To] > abroad[e.From] && g.Nodes[e.From].Outside == "" {
-			// The busier end travels, since its one stand-in serves all of its edges.
+			// The end with more edges to other rooms gets the stand-in, since one serves all of them.
 			at = addressOf(e.From)
 		}
 		members[at][from], members[at][to], ends[i] = true, true, [2]seat{from, to}
@@ -134,8 +134,8 @@ func (a *artist) detached(drawn []int) map[int]bool {
 	return out
 }
 
-// homes gives each node's room. What has no namespace goes where it is most
-// used: a ClusterRoleBinding is easier to read beside its ServiceAccount.
+// homes gives the namespace in whose frame each node is drawn. A cluster-scoped object
+// goes where it is most used: a ClusterRoleBinding is easier to read beside its ServiceAccount.
 func (a *artist) homes(drawn []int) []string {
 	nodes := a.g.Nodes
 	homes, next := make([]string, len(nodes)), make([][]int, len(nodes))

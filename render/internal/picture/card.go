@@ -138,7 +138,7 @@ func (a *artist) drawCard(c card, r image.Rectangle) figure {
 		group.Boxes = append(group.Boxes, stripe(r.Min.Add(image.Pt(6, 8)), r.Dy()-16, f.paint()))
 	}
 	a.uses.outcomes[n.Outcome] = true
-	a.uses.critical = a.uses.critical || n.Critical
+	a.uses.critical = a.uses.critical || n.Critical && !c.standIn
 	baseline := 33
 	if c.kind == "" && c.tag == "" {
 		baseline = 26

@@ -154,7 +154,7 @@ func (a *artist) bestWidth() int {
 	return best
 }
 
-// measure sets the bands like words on a page: side by side while they fit.
+// measure places the bands side by side while they fit the width, and then in a new row.
 func (a *artist) measure(width int) (bands []band, size image.Point) {
 	size.X = minWidth
 	var at image.Point

@@ -40,7 +40,7 @@ func (b *board) blocked(active []*step) []blockage {
 				continue
 			}
 			seen[i] = true
-			// Tidying a hook away is no step that anyone waits for.
+			// A hook's cleanup is passed through like a barrier: nobody thinks of it as something to wait for.
 			if s.object == nil || s.op.Cause == operation.CauseCleanup {
 				queue = append(queue, visit{i, from.cause})
 				continue

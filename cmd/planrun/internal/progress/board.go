@@ -71,7 +71,7 @@ func (b *board) apply(e deploy.Event) {
 			s.member.started = e.Time
 		}
 		if s.object != nil && !s.op.Kind.Waits() {
-			*s.object = object{id: s.object.id} // a write makes the old verdict history
+			*s.object = object{id: s.object.id} // the verdict was on the object before this write
 		}
 	case e.Type == deploy.EventEnded && s != nil:
 		s.ended = true
