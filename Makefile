@@ -58,6 +58,7 @@ bench: build ## Time planrun beside its peers (WORKLOADS, TOOLS, RUNS)
 	GOBIN="$(CURDIR)/bin" go install -C hack/bench/peers ./...
 	go build -o bin/bench ./hack/bench
 	bin/bench -workloads '$(WORKLOADS)' -tools '$(TOOLS)' -runs $(or $(RUNS),3)
+	$(if $(WORKLOADS),,go test ./test/economy -run '^$$' -bench . -benchtime 1x)
 
 vet: ## go vet, on every module and build tag
 	@for module in $(MODULES); do echo "go vet $$module"; go vet -C $$module -tags realnode,controllers ./... || exit; done

@@ -142,7 +142,7 @@ func TestAPanicInAStore(t *testing.T) {
 		t.Error("the failure hook did not run")
 	}
 	for _, store.at = range []string{"list", "get", "create", "update to pending-install"} {
-		_, err = s.apply(deploy.Options{LockTimeout: -1}, configMap("a", "b: c"), configMap("hook", "", "planrun.dev/hook: pre-install"))
+		_, err = s.apply(deploy.Options{LockTimeout: -1}, configMap("a", "b: c"), configMap("hook", "", "planrun.dev/hook: pre-install", "planrun.dev/cleanup: succeeded"))
 		s.Says(fmt.Sprint(err), "boom in "+store.at)
 	}
 	store.at = "list"

@@ -2,11 +2,18 @@ package deploy_test
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/deploy"
+	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/test/proxy"
 	"github.com/planrun/planrun/test/scene"
 	"github.com/planrun/planrun/test/testbed"
@@ -143,4 +150,54 @@ func TestRollbackAndUninstallPlans(t *testing.T) {
 	}
 	s.only(errorOf(s.Deployer.History(s.Context(), s.Release)), release.ErrNotFound)
 	s.stale(remove, "no history now")
+}
+
+// asVersion1 saves a plan as format 1 had it: without the steps that its runner made unasked.
+func (s *site) asVersion1(p *plan.Plan) string {
+	s.Helper()
+	old := *p
+	old.Shape, old.History, old.Operations, old.Edges = plan.Shape{}, nil, nil, slices.Clone(p.Edges)
+	for _, op := range p.Operations {
+		if op.ID == "verify-readiness/prune" {
+			renamed := map[string]string{op.ID: "barrier/prune"}
+			for i, e := range old.Edges {
+				old.Edges[i].From, old.Edges[i].To = cmp.Or(renamed[e.From], e.From), cmp.Or(renamed[e.To], e.To)
+			}
+			op.ID, op.Kind = renamed[op.ID], operation.Barrier
+		}
+		if op.Target = (operation.Target{}); op.If == "" && (op.Kind == operation.RecordRelease || !op.Kind.Bookkeeping()) {
+			old.Operations = append(old.Operations, op)
+			continue
+		}
+		touching, rest := lo.FilterReject(old.Edges, func(e plan.Edge, _ int) bool { return e.From == op.ID || e.To == op.ID })
+		for _, pair := range lo.CrossJoin2(touching, touching) {
+			if pair.A.To == op.ID && pair.B.From == op.ID {
+				rest = append(rest, plan.Edge{From: pair.A.From, To: pair.B.To})
+			}
+		}
+		old.Edges = rest
+	}
+	return strings.Replace(string(s.saved(&old)), `"version":2`, `"version":1`, 1)
+}
+
+func TestASavedPlanOfFormat1Runs(t *testing.T) {
+	s := newSite(t)
+	s.Apply(configMap("a", "v: one"), configMap("old", ""), job("migrate", "one", "")).Succeeds()
+	p := s.plan(deploy.Options{}, configMap("a", "v: two"), job("migrate", "one", ""))
+	// The Job's template changes after the dry run, so that only the run finds it immutable.
+	for _, op := range s.plan(deploy.Options{}, job("migrate", "two", "")).Find(resource.Selector{Kind: "Job"}) {
+		if op.Kind == operation.Create {
+			wait := p.Find(resource.Selector{Kind: "Job"})
+			op.ID, op.Kind, op.UID = "update/migrate", operation.Update, wait[0].UID
+			s.Must(p.Insert(op, nil, wait))
+		}
+	}
+	loaded, err := plan.Load(strings.NewReader(s.asVersion1(p)))
+	s.Must(err)
+	result := s.execute(loaded)
+	s.holds("a", "v:two")
+	s.history(release.Superseded, release.Deployed)
+	if s.Exists(configMap("old", "")) || !slices.ContainsFunc(result.Warnings, func(w string) bool { return strings.Contains(w, "migrate is deleted and created anew") }) {
+		t.Errorf("the prune or the recreation is missing: %+v", result.Warnings)
+	}
 }

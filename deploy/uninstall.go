@@ -21,8 +21,12 @@ func (s *session) uninstallPlanner(ctx context.Context) (*draft, error) {
 	if err != nil {
 		return d, err
 	}
+	newest, err := d.Record(ctx, d.History.Newest().Key)
+	if err != nil {
+		return d, err
+	}
 	var stored resource.Set
-	if newest := d.Records[0]; newest.Status != release.Uninstalled {
+	if newest.Status != release.Uninstalled {
 		if stored.Resources, err = s.stored(ctx, newest); err != nil {
 			return d, err
 		}

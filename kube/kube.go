@@ -53,7 +53,7 @@ func (c *Cluster) Observe(ctx context.Context, namespace, name string, resources
 	if err != nil {
 		return nil, err
 	}
-	seen := observe.New(client, name, true)
+	seen := observe.New(client, name)
 	if err := seen.Add(ctx, set.Resources); err != nil {
 		return nil, err
 	}

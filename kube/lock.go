@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/planrun/planrun/kube/internal/lock"
@@ -32,6 +33,16 @@ type LockOptions struct {
 func (s *Session) Lock(ctx context.Context, v *Survey, p *plan.Plan, opts LockOptions) error {
 	host, _ := os.Hostname()
 	waited := false
+	// While the Lease stays as it was seen no run can write, so the history may be read again beside the taking.
+	var again errgroup.Group
+	var now release.History
+	readAgain := func() (err error) {
+		now, err = s.List(ctx, s.opts.Namespace, s.opts.Release)
+		return err
+	}
+	if now = v.History; p != nil && !v.Contested() && !v.vouchesFor(p) {
+		again.Go(readAgain)
+	}
 	held, err := lock.Acquire(ctx, s.client, lock.Options{
 		Namespace: s.opts.Namespace, Release: s.opts.Release, Seen: v.lease, OnLost: s.lose,
 		Holder:   fmt.Sprintf("planrun on %s, pid %d, run %s", host, os.Getpid(), s.opts.Run),
@@ -41,6 +52,7 @@ func (s *Session) Lock(ctx context.Context, v *Survey, p *plan.Plan, opts LockOp
 			s.opts.Listener.Notice("waiting for the lock, which is held by " + holder)
 		},
 	})
+	readErr := again.Wait()
 	switch {
 	case apierrors.IsNotFound(err):
 		return missingNamespace(s.opts.Namespace)
@@ -52,14 +64,13 @@ func (s *Session) Lock(ctx context.Context, v *Survey, p *plan.Plan, opts LockOp
 	if waited || p == nil {
 		return ErrHistoryMoved
 	}
-	if held.Undisturbed && v.vouchesFor(p) {
-		return nil
+	if !held.Undisturbed || v.Contested() {
+		readErr = readAgain()
 	}
-	now, err := s.List(ctx, s.opts.Namespace, s.opts.Release)
-	if err == nil && !slices.Equal(now, v.History) {
+	if readErr == nil && !slices.Equal(now, v.History) {
 		return ErrHistoryMoved
 	}
-	return err
+	return readErr
 }
 
 // vouchesFor reports whether a Lease that has not changed since the survey shows
@@ -67,7 +78,7 @@ func (s *Session) Lock(ctx context.Context, v *Survey, p *plan.Plan, opts LockOp
 // Helm takes no lock, but would have taken the number of the plan's new revision.
 func (v *Survey) vouchesFor(p *plan.Plan) bool {
 	settled := !slices.ContainsFunc(v.History, func(s release.Summary) bool { return s.Status.Pending() || s.Status == release.Uninstalling })
-	return p.NewRevision && settled && !v.Contested() && slices.Equal(lock.Revisions(v.lease), v.History.Numbers())
+	return p.NewRevision && settled && slices.Equal(lock.Revisions(v.lease), v.History.Numbers())
 }
 
 func missingNamespace(name string) error {
@@ -99,7 +110,7 @@ func (s *Session) Unlock(ctx context.Context) {
 		return
 	}
 	s.sweepChunks(ctx)
-	if err := s.lock.Release(ctx, s.history.Numbers()); err != nil {
+	if err := s.lock.Release(ctx, s.history); err != nil {
 		s.opts.Listener.Warning(fmt.Sprintf("%v; it expires by itself within %s", err, s.lock.Duration()))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/planrun/planrun/kube/internal/runner"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -25,7 +26,10 @@ type Runner struct {
 // Call [Runner.Begin] before each plan, and [Runner.Close] at the end.
 func (v *Survey) Start(ctx context.Context, p *plan.Plan, locking LockOptions) *Runner {
 	s := v.session
-	ledger := runner.NewLedger(p, runner.LedgerOptions{Store: s.store, History: v.History, Known: v.Records, MayWrite: s.client.MayWrite})
+	ledger := runner.NewLedger(p, runner.LedgerOptions{
+		Store: s.store, History: v.History, Known: v.Records, MayWrite: s.client.MayWrite,
+		Journal: func(ctx context.Context, journal release.Journal) error { return s.lock.Note(ctx, journal) },
+	})
 	return &Runner{session: s, ledger: ledger, runner: runner.New(ctx, p, runner.Options{
 		Await: s.awaitOptions(), Seen: v.seen, Ledger: ledger, Recall: s.opts.Secrets.Recall,
 		Lock: func(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/lock"
 	"github.com/planrun/planrun/kube/internal/observe"
+	"github.com/planrun/planrun/kube/internal/store"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -30,12 +31,14 @@ type Survey struct {
 	// lease is nil if there is none, or if it may not be read.
 	lease *coordinationv1.Lease
 	seen  *observe.Observation
+	// deployed holds the records that were read beside the history.
+	deployed []*release.Record
 }
 
-// Look makes the first round of requests, all at once: the history, the lock,
-// and the kinds of the given resources. It returns what it has read beside an error.
+// Look makes the first round of requests, all at once: the history and its
+// deployed record, the lock, and the kinds and objects of the given resources. It returns what it has read beside an error.
 func (s *Session) Look(ctx context.Context, resources []resource.Resource) (*Survey, error) {
-	v := &Survey{session: s}
+	v := &Survey{session: s, seen: observe.New(s.client, s.opts.Release)}
 	if err := release.ValidateName(s.opts.Release); err != nil {
 		return v, err
 	}
@@ -50,16 +53,29 @@ func (s *Session) Look(ctx context.Context, resources []resource.Resource) (*Sur
 		}
 		return err
 	})
-	group.Go(func() error {
-		_, err := observe.Kinds(ctx, s.client, resources)
-		return err
-	})
+	if secrets, ok := s.store.(*store.Store); ok {
+		group.Go(func() error {
+			v.deployed = secrets.Deployed(ctx, s.opts.Namespace, s.opts.Release)
+			return nil
+		})
+	}
+	v.foresee(ctx, group, resources)
 	err := group.Wait()
 	if err == nil {
 		s.history = v.History
 	}
-	v.seen = observe.New(s.client, s.opts.Release, len(v.History) > 0)
 	return v, err
+}
+
+func (v *Survey) foresee(ctx context.Context, group *errgroup.Group, resources []resource.Resource) {
+	group.Go(func() error {
+		_, err := observe.Kinds(ctx, v.session.client, resources)
+		return err
+	})
+	group.Go(func() error {
+		v.seen.Foresee(ctx, v.session.opts.Namespace, resources)
+		return nil
+	})
 }
 
 // HasLock reports whether the release's Lease exists, held or not.
@@ -92,6 +108,9 @@ func (v *Survey) ReadRecords(ctx context.Context) error {
 	records := make([]*release.Record, len(needed))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, summary := range needed {
+		if records[i], _ = lo.Find(v.deployed, func(r *release.Record) bool { return r.Summary == summary }); records[i] != nil {
+			continue
+		}
 		group.Go(func() (err error) {
 			records[i], err = v.session.Get(ctx, summary.Key)
 			switch {
@@ -106,16 +125,28 @@ func (v *Survey) ReadRecords(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	v.Records = records
+	if v.Records = records; len(records) > 0 {
+		lock.Journal(v.lease).Replay(records[0])
+	}
 	return nil
 }
 
-// Record returns a revision, from Records if it is among them.
+// Record returns a revision to roll back to or to uninstall. Meanwhile it looks
+// at the newest revision's objects, most of which the plan will be about.
 func (v *Survey) Record(ctx context.Context, key release.Key) (*release.Record, error) {
-	if record, ok := lo.Find(v.Records, func(r *release.Record) bool { return r.Key == key }); ok {
-		return record, nil
+	group, ctx := errgroup.WithContext(ctx)
+	if newest := lo.FirstOrEmpty(v.Records); newest != nil && newest.State != nil {
+		v.foresee(ctx, group, lo.Map(newest.State.Objects, func(e release.Entry, _ int) resource.Resource { return e.Stub() }))
 	}
-	return v.session.Get(ctx, key)
+	record, known := lo.Find(v.Records, func(r *release.Record) bool { return r.Key == key })
+	if !known {
+		group.Go(func() (err error) {
+			record, err = v.session.Get(ctx, key)
+			return err
+		})
+	}
+	err := group.Wait()
+	return record, err
 }
 
 // Observe reads the state of resolved resources. It may run beside other calls of the survey's methods that read.

@@ -167,7 +167,10 @@ func TestOnlyTheKindsInUseAreDiscoveredAndOnlyTheNewestRecordIsRead(t *testing.T
 	if found := others.Where(proxy.Match{Verb: proxy.Discover}); len(found) != 1 || found[0].Path != "/api/v1" {
 		t.Errorf("want the discovery of one group version:\n%s", found)
 	}
-	if read := others.Where(proxy.Match{Verb: "get", Resource: "secrets"}); len(read) != 1 || !strings.HasSuffix(read[0].Name, ".v4") {
+	whole := func(r proxy.Request) bool {
+		return r.Verb == "get" || strings.Contains(r.Query.Get("labelSelector"), "status=deployed")
+	}
+	if read := others.Where(proxy.Match{Resource: "secrets", If: whole}); len(read) != 1 {
 		t.Errorf("want one record read:\n%s", read)
 	}
 }

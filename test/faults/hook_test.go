@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -125,9 +124,8 @@ func TestKillAfterAHookHasFailed(t *testing.T) {
 	s := newScene(t)
 	manifests := strings.NewReplacer("ttlSecondsAfterFinished: 0", "", ", schedulingGates: [{name: test.example/hold}]", "").
 		Replace(fleetingHook("testbed/outcome: fail"))
-	// The record's updates note the hook's start, its UID and its end.
-	var updates atomic.Int64
-	s.killAfter(proxy.Match{Verb: "update", If: func(r proxy.Request) bool { return isRecord(r) && updates.Add(1) == 3 }}, manifests, "apply", "-")
+	// The failure plan reads the record before it marks it failed.
+	s.killAfter(proxy.Match{Verb: "get", If: isRecord}, manifests, "apply", "-")
 	s.holds("v1 pending-install", "lock held")
 	if _, err := s.try(manifests); !errors.Is(err, deploy.ErrFailed) {
 		t.Errorf("want the hook's failure, got %v", err)

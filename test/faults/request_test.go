@@ -80,7 +80,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 	t.Parallel()
 	for name, match := range map[string]proxy.Match{
 		"apply":   {Verb: "patch", Name: "a"},
-		"history": {Verb: "list", Resource: "secrets"},
+		"history": {Verb: "list", Resource: "secrets", If: func(r proxy.Request) bool { return !strings.Contains(r.Query.Get("labelSelector"), "status") }},
 		"record":  {Verb: "create", If: isRecord},
 		"lock":    {Verb: "create", Resource: "leases"},
 		"unlock":  {Verb: "update", Resource: "leases"},

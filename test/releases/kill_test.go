@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -81,14 +80,12 @@ func (p *process) end(signal syscall.Signal) int {
 func (s *site) killAfter(nth int, command string, args ...string) bool {
 	s.Helper()
 	started := make(chan *process, 1)
-	var locked atomic.Bool
-	// Taking the lock counts, and renewing it does not.
-	counts := func(r proxy.Request) bool { return notTheLock(r) || !locked.Swap(true) }
 	s.proxy.Inject(proxy.Rule{
-		Match: proxy.Match{Verb: proxy.Write, If: counts}, Skip: nth - 1, Times: 1,
+		Match: proxy.Match{Verb: proxy.Write}, Skip: nth - 1, Times: 1,
 		After: func(proxy.Request) { (<-started).end(syscall.SIGKILL) },
 	})
-	p := s.start(command, args...)
+	// The lock is never renewed, so each write of it is a step: taking it, a note on a hook, giving it up.
+	p := s.start(command, append(args, "--lock-duration", "1h")...)
 	started <- p
 	<-p.exited
 	s.proxy.Calm()
@@ -110,21 +107,28 @@ func (s *site) ageLock() {
 	}
 }
 
-// atEveryWrite runs a scenario once for each moment of a kill, and proves by one
-// more that there is no later moment.
+// atEveryWrite runs a scenario once for each write before the lock is given up, and
+// proves by a run to the end that there is no later moment.
 func atEveryWrite(t *testing.T, writes int, scenario func(s *site, kill func(command string, args ...string))) {
 	t.Parallel()
-	for nth := 1; nth <= writes+1; nth++ {
+	for nth := 1; nth <= writes; nth++ {
 		t.Run(strconv.Itoa(nth), func(t *testing.T) {
 			s := newSite(t)
 			scenario(s, func(command string, args ...string) {
-				s.proxy.ResetRequests()
-				if killed := s.killAfter(nth, command, args...); killed != (nth <= writes) {
-					t.Errorf("want %d writes, got:\n%s", writes, s.proxy.Requests().Where(proxy.Match{Verb: proxy.Write}))
+				if !s.killAfter(nth, command, args...) {
+					t.Errorf("want %d writes, got:\n%s", writes, s.proxy.Journal().Where(proxy.Match{Verb: proxy.Write}))
 				}
 			})
 		})
 	}
+	t.Run("never", func(t *testing.T) {
+		s := newSite(t)
+		scenario(s, func(command string, args ...string) {
+			if s.killAfter(writes+2, command, args...) {
+				t.Errorf("want %d writes and the lock's release, got:\n%s", writes, s.proxy.Journal().Where(proxy.Match{Verb: proxy.Write}))
+			}
+		})
+	})
 }
 
 func TestKillDuringUpgrade(t *testing.T) {

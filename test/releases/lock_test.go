@@ -66,10 +66,7 @@ func TestRunThatLosesItsLockStopsWriting(t *testing.T) {
 	manifests := []string{job("migrate", "hang", preHook, `helm.sh/hook-delete-policy: hook-failed`), configMap("a", "1")}
 	wait := s.background(t.Context(), deploy.Options{LockDuration: 6 * time.Second, RollbackOnFailure: true}, manifests...)
 	finish := s.awaitHeld("migrate")
-	s.await("the hook's start is on record", func() bool {
-		answered := func(r proxy.Request) bool { return r.Status == 200 }
-		return len(s.proxy.Requests().Where(proxy.Match{Verb: "update", Resource: "secrets", If: answered})) == 2
-	})
+	s.await("the hook's start is noted", func() bool { return s.field(lease, "metadata annotations planrun.dev/journal.v1") != "" })
 	s.proxy.ResetRequests()
 	s.edit(lease, `{"spec": {"holderIdentity": "a rival"}}`)
 	_, err := wait()

@@ -134,7 +134,7 @@ func TestLockThatMayNotBeRenewedEndsTheRun(t *testing.T) {
 func TestMissingRightIsNamed(t *testing.T) {
 	t.Parallel()
 	for _, missing := range []right{
-		{"get", "", "secrets"}, {"create", "", "secrets"}, {"update", "", "secrets"}, {"delete", "", "secrets"},
+		{"create", "", "secrets"}, {"update", "", "secrets"}, {"delete", "", "secrets"},
 		{"create", "coordination.k8s.io", "leases"}, {"update", "coordination.k8s.io", "leases"}, {"get", "coordination.k8s.io", "leases"},
 		{"get", "", "configmaps"}, {"create", "", "configmaps"}, {"patch", "", "configmaps"}, {"delete", "", "configmaps"},
 	} {

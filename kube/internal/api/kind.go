@@ -55,6 +55,26 @@ var (
 	CRDKind          = wellKnown("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", false)
 )
 
+// common holds the namespaced kinds that every cluster serves in this version.
+var common = lo.KeyBy([]Kind{
+	ConfigMapKind, SecretKind, ClaimKind, PodKind, JobKind, AutoscalerKind,
+	wellKnown("", "v1", "Service", "services", true),
+	wellKnown("", "v1", "ServiceAccount", "serviceaccounts", true),
+	wellKnown("apps", "v1", "Deployment", "deployments", true),
+	wellKnown("apps", "v1", "StatefulSet", "statefulsets", true),
+	wellKnown("apps", "v1", "DaemonSet", "daemonsets", true),
+	wellKnown("batch", "v1", "CronJob", "cronjobs", true),
+	wellKnown("networking.k8s.io", "v1", "Ingress", "ingresses", true),
+	wellKnown("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies", true),
+	wellKnown("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets", true),
+	wellKnown("rbac.authorization.k8s.io", "v1", "Role", "roles", true),
+	wellKnown("rbac.authorization.k8s.io", "v1", "RoleBinding", "rolebindings", true),
+}, func(k Kind) schema.GroupVersionKind { return k.GroupVersionKind })
+
+// Common gives the address of a kind that can be read without discovery, but not
+// its subresources. For any other kind it gives the zero Kind.
+func Common(gvk schema.GroupVersionKind) Kind { return common[gvk] }
+
 // DefinedBy returns the kinds that a CRD serves, one for each version.
 func DefinedBy(crd *unstructured.Unstructured) []Kind {
 	parsed, _ := resource.ParseCRD(crd)

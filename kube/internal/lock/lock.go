@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/release"
 )
 
 // ErrLocked means that another run has the lock, or has taken it.
@@ -33,6 +34,9 @@ type Lock struct {
 	onLost   func(error)
 	stop     context.CancelFunc
 	stopped  chan struct{}
+
+	// writing is held across a write of the Lease.
+	writing sync.Mutex
 
 	mu    sync.Mutex
 	lease *coordinationv1.Lease
@@ -106,6 +110,8 @@ type edit func(context.Context, *coordinationv1.Lease) (*coordinationv1.Lease, e
 
 // change makes one attempt to edit the Lease, provided that it is still ours.
 func (l *Lock) change(ctx context.Context, limit time.Duration, write edit) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	sent := time.Now()
@@ -145,7 +151,7 @@ func (l *Lock) settle(update func()) {
 // Release gives the lock up. The Lease stays, with a note of the revisions that
 // exist for those who may not list them; it goes with the last revision. It may
 // be called more than once.
-func (l *Lock) Release(ctx context.Context, revisions []int) error {
+func (l *Lock) Release(ctx context.Context, history release.History) error {
 	l.stop()
 	<-l.stopped
 	if l.lost != nil {
@@ -157,10 +163,14 @@ func (l *Lock) Release(ctx context.Context, revisions []int) error {
 	defer cancel()
 	for backoff := (api.Backoff{}); ; {
 		err := l.change(ctx, releaseTimeout, func(ctx context.Context, lease *coordinationv1.Lease) (*coordinationv1.Lease, error) {
-			if len(revisions) == 0 {
+			if len(history) == 0 {
 				return lease, l.remove(ctx, lease)
 			}
-			return l.put(ctx, vacated(lease, revisions))
+			// An unfinished revision may still need the journal.
+			if status := history.Newest().Status; !status.Pending() && status != release.Uninstalling {
+				delete(lease.Annotations, journalAnnotation)
+			}
+			return l.put(ctx, vacated(lease, history.Numbers()))
 		})
 		if err == nil || errors.Is(err, ErrLocked) {
 			l.log("lock released")

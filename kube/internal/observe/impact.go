@@ -45,6 +45,12 @@ func (s *Scout) OfDelete(ctx context.Context, op operation.Operation, uid types.
 	return impact, err
 }
 
+// Prefetch lists the claims in the release's namespace, for deletions that are about to ask.
+func (s *Scout) Prefetch(ctx context.Context) {
+	// Whoever needs the list meets the error again.
+	_, _ = s.list(ctx, api.ClaimKind, s.guard.Namespace)
+}
+
 // dependants looks among the release's own objects and the namespace's claims
 // and, below a custom object, among the Secrets and ConfigMaps that its operator may have made.
 func (s *Scout) dependants(ctx context.Context, op operation.Operation, uid types.UID) (impact guard.Impact, err error) {

@@ -26,9 +26,7 @@ const collections = 32
 // Observation is the state of some objects of the cluster. Once filled, it is
 // only read.
 type Observation struct {
-	client *api.Client
-	// label finds the release's objects among others; it is empty when there are none yet.
-	label   string
+	client  *api.Client
 	release string
 
 	mu         sync.Mutex
@@ -37,21 +35,19 @@ type Observation struct {
 	autoscaled map[resource.ID]bool
 	// whole holds the objects of which more than the metadata is needed: Jobs and Pods.
 	whole map[resource.ID]api.Object
+	// foreseen holds what [Observation.Foresee] has looked for.
+	foreseen map[resource.ID]bool
 	// hasHome says whether the release's namespace exists; it is nil until that is known.
 	hasHome *bool
 }
 
-// New starts an empty observation for a release; deployed says whether it has a history.
-func New(client *api.Client, release string, deployed bool) *Observation {
-	o := &Observation{
+// New starts an empty observation for a release.
+func New(client *api.Client, release string) *Observation {
+	return &Observation{
 		client: client, release: release,
 		kinds: map[schema.GroupKind]api.Kind{}, objects: map[resource.ID]api.Meta{}, autoscaled: map[resource.ID]bool{},
-		whole: map[resource.ID]api.Object{},
+		whole: map[resource.ID]api.Object{}, foreseen: map[resource.ID]bool{},
 	}
-	if deployed {
-		o.label = Label(release)
-	}
-	return o
 }
 
 // Label selects the objects that planrun wrote for a release.
@@ -107,9 +103,18 @@ func (o *Observation) Add(ctx context.Context, resources []resource.Resource) er
 	for namespace := range scalableNamespaces(resources, kinds) {
 		group.Go(func() error { return o.addAutoscalers(ctx, namespace) })
 	}
+	group.Go(func() error { return o.addObjects(ctx, o.unforeseen(resources)) })
+	o.mu.Lock()
+	maps.Copy(o.kinds, kinds)
+	o.mu.Unlock()
+	return group.Wait()
+}
+
+func (o *Observation) addObjects(ctx context.Context, resources []resource.Resource) error {
+	group, ctx := errgroup.WithContext(ctx)
 	work, rest := lo.FilterReject(resources, func(r resource.Resource, _ int) bool { return runsOnce(r.ID) })
 	group.Go(func() error {
-		objects, err := Read(ctx, o.client, api.Whole(), o.label, work)
+		objects, err := Read(ctx, o.client, api.Whole(), Label(o.release), work)
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		for id, object := range objects {
@@ -119,14 +124,13 @@ func (o *Observation) Add(ctx context.Context, resources []resource.Resource) er
 		return err
 	})
 	group.Go(func() error {
-		objects, err := Read(ctx, o.client, api.Metadata(), o.label, rest)
+		objects, err := Read(ctx, o.client, api.Metadata(), Label(o.release), rest)
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		for id, object := range objects {
 			delete(object.Annotations, marks.LastApplied)
 			o.objects[id] = object
 		}
-		maps.Copy(o.kinds, kinds)
 		return err
 	})
 	return group.Wait()
@@ -203,7 +207,7 @@ func wrapRead(place Place, err error) error {
 
 // KindsOnly observes which of the resources' kinds are served, and no object.
 func KindsOnly(ctx context.Context, client *api.Client, resources []resource.Resource) (*Observation, error) {
-	o := New(client, "", false)
+	o := New(client, "")
 	var err error
 	o.kinds, err = Kinds(ctx, client, resources)
 	return o, err

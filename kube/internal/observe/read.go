@@ -24,7 +24,11 @@ func Read[T metav1.Object](ctx context.Context, client *api.Client, form api.For
 	group.SetLimit(collections)
 	for place, members := range lo.GroupBy(named, func(r resource.Resource) Place { return PlaceOf(r.ID) }) {
 		group.Go(func() error {
-			kind, err := client.AnyVersion(ctx, members[0].Object.GroupVersionKind())
+			gvk := members[0].Object.GroupVersionKind()
+			kind, err := api.Common(gvk), error(nil)
+			if kind.Plural == "" {
+				kind, err = client.AnyVersion(ctx, gvk)
+			}
 			if api.IsNotServed(err) {
 				return nil
 			}

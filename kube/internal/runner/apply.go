@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
@@ -45,13 +47,19 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 		return r.retry(op, err)
 	}
 	runsOnce := op.Hook != "" && track.RunsOnce(op.Resource)
+	var noting errgroup.Group
 	if runsOnce {
-		if err := r.ledger.noteHook(ctx, op, release.HookRunning, ""); err != nil {
-			return err
-		}
+		noting.Go(func() error { return r.ledger.noteHook(ctx, op, release.HookRunning, "") })
+	}
+	// A Job with a TTL may be gone before a kill is noticed, so its start is noted first.
+	if reconcile.Expires(op.Manifest) && noting.Wait() != nil {
+		return noting.Wait()
 	}
 
 	live, err := r.sendOwn(ctx, op, target)
+	if noted := noting.Wait(); err == nil && noted != nil {
+		return noted
+	}
 	switch {
 	case errors.Is(err, errLeftAlone):
 		r.update(op.Resource, func(o *object) { *o = object{uid: live.GetUID()} })
@@ -75,9 +83,6 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 	})
 	if _, awaited := r.stage.awaited[op.Resource]; op.Hook != "" && !awaited {
 		return r.ledger.noteHook(ctx, op, release.HookSucceeded, live.GetUID())
-	}
-	if runsOnce {
-		return r.ledger.noteHook(ctx, op, release.HookRunning, live.GetUID())
 	}
 	return nil
 }

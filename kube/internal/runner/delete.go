@@ -26,6 +26,11 @@ import (
 
 // delete makes one attempt at a delete operation.
 func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
+	if op.Hook != "" && op.Cause == operation.CauseCleanup {
+		if err := r.ledger.flush(ctx); err != nil {
+			return err
+		}
+	}
 	immutable := r.object(op.Resource).immutable
 	verdict, err := r.remove(ctx, op)
 	switch {

@@ -13,12 +13,15 @@ import (
 	"github.com/planrun/planrun/resource"
 )
 
+// longestJournal bounds the notes on hooks that the lock holds before they move into the record.
+const longestJournal = 100
+
 // hookRun is the mark that ties a live hook to this run; it is empty for no event.
 func (l *Ledger) hookRun(event resource.Event) string {
-	if event == "" || l.record == nil || l.record.State == nil {
+	if event == "" || l.run == "" {
 		return ""
 	}
-	return marks.HookRunValue(l.record.State.Run, string(event))
+	return marks.HookRunValue(l.run, string(event))
 }
 
 func (l *Ledger) ranHooks() bool {
@@ -27,8 +30,9 @@ func (l *Ledger) ranHooks() bool {
 	return l.hooksRan
 }
 
-// noteHook records how far a hook has come, so that the run that follows a kill
-// neither repeats nor abandons it. Should the write fail, a later one carries the note.
+// noteHook stores how far a hook has come, so that the run that follows a kill
+// neither repeats nor abandons it. The note goes on the lock, which is small where
+// the record may be megabytes. Should the write fail, a later one carries the note.
 func (l *Ledger) noteHook(ctx context.Context, op operation.Operation, phase release.HookPhase, uid types.UID) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -36,24 +40,35 @@ func (l *Ledger) noteHook(ctx context.Context, op operation.Operation, phase rel
 		return nil
 	}
 	l.hooksRan = true
-	state := l.record.State
 	run := release.HookRun{ID: op.Resource, Event: op.Hook, Phase: phase, UID: uid}
-	switch i := slices.IndexFunc(state.HookRuns, func(h release.HookRun) bool { return h.ID == run.ID && h.Event == run.Event }); {
-	case i < 0:
-		state.HookRuns = append(state.HookRuns, run)
-	case state.HookRuns[i] == run && !l.unsaved:
+	if slices.Contains(l.record.State.HookRuns, run) && !l.unsaved {
 		return nil
-	default:
-		state.HookRuns[i] = run
 	}
+	l.record.State.HookRuns, l.journal = run.Into(l.record.State.HookRuns), run.Into(l.journal)
 	for i := range l.record.Hooks {
 		if hook := &l.record.Hooks[i]; hook.Kind == run.Kind && hook.Name == run.Name {
 			advance(hook, phase)
 		}
 	}
-	err := l.save(ctx, l.record.Status)
+	var err error
+	if len(l.journal) > longestJournal {
+		err = l.save(ctx, l.record.Status)
+	} else {
+		err = l.Journal(ctx, release.Journal{Run: l.run, HookRuns: l.journal})
+	}
 	l.unsaved = err != nil
 	return err
+}
+
+// flush moves the notes on hooks into the record. A hook that is about to be
+// deleted has no other trace, and people delete a lock to break it.
+func (l *Ledger) flush(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.journal) == 0 || !l.begun {
+		return nil
+	}
+	return l.save(ctx, l.record.Status)
 }
 
 // advance keeps Helm's own account of a hook's last run.

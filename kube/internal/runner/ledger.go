@@ -23,12 +23,16 @@ type LedgerOptions struct {
 	Known   []*release.Record
 	// MayWrite is asked before each write, since an embedder's store knows no lock.
 	MayWrite func(context.Context) error
+	// Journal stores notes about hooks on the lock.
+	Journal func(context.Context, release.Journal) error
 }
 
 // Ledger writes a release's records while one plan and its failure plan run.
 type Ledger struct {
 	LedgerOptions
-	key         release.Key
+	key release.Key
+	// run is [release.State.Run].
+	run         string
 	action      resource.Action
 	keepHistory bool
 	// listing guards History.
@@ -40,7 +44,8 @@ type Ledger struct {
 	// stored is set once the revision exists, and begun once this run has written it.
 	stored, begun bool
 	hooksRan      bool
-	// unsaved is set while the store lacks a note about a hook.
+	// journal holds the notes about hooks that the stored record lacks, and unsaved is set while the lock lacks one too.
+	journal     []release.HookRun
 	unsaved     bool
 	failure     string
 	interrupted bool
@@ -52,7 +57,7 @@ func NewLedger(p *plan.Plan, opts LedgerOptions) *Ledger {
 	if p.Record != nil {
 		current, exists := l.History.Find(p.Record.Revision)
 		l.record, l.stored = p.Record.Clone(), exists && !p.NewRevision
-		l.record.Token = current.Token
+		l.record.Token, l.run = current.Token, lo.FromPtr(p.Record.State).Run
 	}
 	return l
 }
@@ -159,7 +164,7 @@ func (l *Ledger) save(ctx context.Context, status release.Status) error {
 		l.record.Status = before
 		return err
 	}
-	l.stored = true
+	l.stored, l.journal = true, nil
 	l.note(l.record.Summary)
 	return nil
 }

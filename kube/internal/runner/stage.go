@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -82,6 +83,9 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 	r.waiter.Expect(p.Operations)
 	r.startBoards(ctx, watched, updated)
 	r.startChildren(watched)
+	if p.Action == resource.Uninstall && slices.ContainsFunc(p.Operations, operation.Operation.Begins) {
+		s.waits.Go(func() { s.scout.Prefetch(background) })
+	}
 	return func() {
 		cancel()
 		s.waits.Wait()

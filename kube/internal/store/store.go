@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -55,23 +57,34 @@ func (s *Store) Get(ctx context.Context, key release.Key) (*release.Record, erro
 	if !found {
 		return nil, fmt.Errorf("%w: %s has no revision %d", release.ErrNotFound, key.Name, key.Revision)
 	}
-	names := recordsecret.ChunkNames(head)
-	var chunks []*corev1.Secret
-	for _, name := range names {
-		chunk, found, err := s.secrets(key.Namespace).Get(ctx, name)
-		if err != nil {
-			return nil, fmt.Errorf("read the release record: %w", err)
-		}
-		if found {
-			chunks = append(chunks, chunk)
-		}
-	}
-	record, err := recordsecret.Unpack(head, chunks)
+	record, err := s.unpack(ctx, head)
 	if err != nil {
 		return nil, fmt.Errorf("revision %d: %w", key.Revision, err)
 	}
-	s.know(key, names)
 	return record, nil
+}
+
+// Deployed returns those of a release's deployed revisions that can be read. It
+// needs no revision number, so it can run beside [Store.List].
+func (s *Store) Deployed(ctx context.Context, namespace, name string) []*release.Record {
+	heads, _, _ := s.secrets(namespace).Labelled("owner=helm,status=deployed,name=" + name).List(ctx)
+	return lo.FilterMap(heads, func(head *corev1.Secret, _ int) (*release.Record, bool) {
+		record, err := s.unpack(ctx, head)
+		return record, err == nil
+	})
+}
+
+func (s *Store) unpack(ctx context.Context, head *corev1.Secret) (*release.Record, error) {
+	names := recordsecret.ChunkNames(head)
+	chunks, err := s.secrets(head.Namespace).Each(ctx, names)
+	if err != nil {
+		return nil, fmt.Errorf("read the release record: %w", err)
+	}
+	record, err := recordsecret.Unpack(head, lo.Values(chunks))
+	if err == nil {
+		s.know(record.Key, names)
+	}
+	return record, err
 }
 
 // Create implements [release.Store].
@@ -124,7 +137,11 @@ func (s *Store) write(ctx context.Context, record *release.Record, method string
 
 	if names := recordsecret.ChunkNames(head); !slices.Equal(names, known) {
 		s.know(record.Key, names)
-		return s.sweep(ctx, record.Key, lo.Without(known, names...), names)
+		listed, err := s.chunksOf(ctx, record.Key)
+		if err != nil {
+			return err
+		}
+		return s.sweep(ctx, record.Key, lo.Without(lo.Union(known, listed), names...))
 	}
 	return nil
 }
@@ -183,28 +200,33 @@ func (s *Store) Delete(ctx context.Context, key release.Key) (err error) {
 			s.untidy.Store(true)
 		}
 	}()
-	if err := s.remove(ctx, key.Namespace, recordsecret.Name(key)); err != nil {
+	var listed []string
+	var listing errgroup.Group
+	listing.Go(func() (err error) {
+		listed, err = s.chunksOf(ctx, key)
+		return err
+	})
+	if err := errors.Join(s.remove(ctx, key.Namespace, recordsecret.Name(key)), listing.Wait()); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	known := s.chunks[key]
 	delete(s.chunks, key)
 	s.mu.Unlock()
-	return s.sweep(ctx, key, known, nil)
+	return s.sweep(ctx, key, lo.Union(known, listed))
 }
 
-// sweep deletes a revision's chunks but for those in use. Without the right to
-// list, it deletes those known to be stale.
-func (s *Store) sweep(ctx context.Context, key release.Key, stale, inUse []string) error {
+// chunksOf lists a revision's chunks; none without the right to list.
+func (s *Store) chunksOf(ctx context.Context, key release.Key) ([]string, error) {
 	listed, _, err := s.metadata(key.Namespace).Labelled(recordsecret.ChunkSelector(key)).List(ctx)
 	if err != nil && !api.Denied(err) {
-		return fmt.Errorf("list the record's chunks: %w", err)
+		return nil, fmt.Errorf("list the record's chunks: %w", err)
 	}
-	for _, chunk := range listed {
-		if !slices.Contains(inUse, chunk.Name) && !slices.Contains(stale, chunk.Name) {
-			stale = append(stale, chunk.Name)
-		}
-	}
+	return lo.Map(listed, func(chunk api.Meta, _ int) string { return chunk.Name }), nil
+}
+
+// sweep deletes chunks that a revision no longer names.
+func (s *Store) sweep(ctx context.Context, key release.Key, stale []string) error {
 	for _, name := range stale {
 		// A revision that Helm's rollback made names the chunks of the one it copied.
 		if !recordsecret.OwnsChunk(key, name) {
