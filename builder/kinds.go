@@ -5,11 +5,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/resource"
 )
 
-func runsOnce(id resource.ID) bool { return kinds.RunsOnce(id.GroupKind()) }
+func runsOnce(id resource.ID) bool { return resource.RunsOnce(id.GroupKind()) }
 
 // definedKind gives the kind that a CRD defines, as far as its manifest is known.
 func definedKind(crd *object) schema.GroupKind {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -72,7 +71,7 @@ func (p *Plan) spellOut(op operation.Operation) {
 	}
 	switch {
 	case op.Manifest == nil:
-	case op.Kind == operation.TrackReadiness && op.Hook != "" && op.UID != "" && kinds.RunsOnce(op.Resource.GroupKind()):
+	case op.Kind == operation.TrackReadiness && op.Hook != "" && op.UID != "" && resource.RunsOnce(op.Resource.GroupKind()):
 		p.addBefore(op.ID, step(operation.Create, operation.IfVanished), "written before it is ready")
 	case op.Kind == operation.Update:
 		p.addBefore(op.ID, step(operation.TakeOver, operation.IfOthersOwn), "an apply removes only the fields that planrun owns")

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
@@ -108,7 +107,7 @@ func (o *objectReader) isList() bool {
 		return ok
 	}
 	gv, _ := schema.ParseGroupVersion(textAt(o.content, "apiVersion"))
-	if _, builtIn := kinds.Namespaced(gv.WithKind(kind).GroupKind()); builtIn {
+	if _, builtIn := knownScope(gv.WithKind(kind).GroupKind()); builtIn {
 		return true
 	}
 	items, hasItems := o.content["items"]

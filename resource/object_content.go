@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/fields"
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
@@ -23,10 +22,10 @@ func (o *objectReader) checkContent(policy Policy, annotations map[string]string
 			o.fail(o.source("metadata", "labels", key), "label %s: %s", key, yamldoc.TemplateMessage)
 		}
 	}
-	if kind, ok := kinds.Spelling(o.id.GroupKind()); ok {
+	if kind, ok := kindSpelling(o.id.GroupKind()); ok {
 		o.fail(o.source("kind"), "kind %q must be spelt %q", o.id.Kind, kind)
 	}
-	_, builtIn := kinds.Namespaced(o.id.GroupKind())
+	_, builtIn := knownScope(o.id.GroupKind())
 	if builtIn && o.mode == forDeploy && o.braces && !o.id.IsCRD() && holdsHelmAction(o.content) {
 		o.warn(o.source(), "a value holds {{ .Values }} or the like and is applied as written; if this is a chart's template, render it first")
 	}

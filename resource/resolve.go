@@ -7,8 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/planrun/planrun/internal/kinds"
 )
 
 // Resolve settles each resource's namespace, in its ID and in its object: none
@@ -64,7 +62,7 @@ func namespaced(gk schema.GroupKind, known, declared Scopes) bool {
 	if is, ok := declared[gk]; ok {
 		return is
 	}
-	is, ok := kinds.Namespaced(gk)
+	is, ok := knownScope(gk)
 	return is || !ok
 }
 

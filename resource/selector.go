@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-
-	"github.com/planrun/planrun/internal/kinds"
 )
 
 // coreGroup is how a selector names the API group without a name.
@@ -73,7 +71,7 @@ func (s Selector) Matches(id ID) bool {
 	return (s.Name == "" || s.Name == id.Name) &&
 		(s.Namespace == "" || s.Namespace == id.Namespace) &&
 		(s.Group == "" || s.Group == cmp.Or(id.Group, coreGroup)) &&
-		(s.Kind == "" || kinds.Named(id.GroupKind(), s.Kind))
+		(s.Kind == "" || kindIsNamed(id.GroupKind(), s.Kind))
 }
 
 // String gives the form that [ParseSelector] reads. Where that form cannot

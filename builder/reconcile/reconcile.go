@@ -3,7 +3,6 @@
 package reconcile
 
 import (
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -115,7 +114,7 @@ func (c comparison) absent() Decision {
 func (c comparison) present() Decision {
 	policy, live := c.desired.Policy, c.live
 	// A Job that is known to have succeeded needs no deployed revision to vouch for it.
-	unchanged := c.intact() && (c.previous.Trusted || kinds.RunsOnce(c.desired.ID.GroupKind()))
+	unchanged := c.intact() && (c.previous.Trusted || resource.RunsOnce(c.desired.ID.GroupKind()))
 	replace := policy.Recreate == resource.RecreateAlways && (!c.previous.Repeat || !unchanged) ||
 		policy.Recreate == resource.RecreateOnChange && c.changed()
 	switch {

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/internal/fields"
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
 )
@@ -61,12 +60,12 @@ func Static(r resource.Resource, rules readiness.Rules) bool {
 }
 
 // RunsOnce reports whether the object is a Job, a Pod or their like.
-func RunsOnce(id resource.ID) bool { return kinds.RunsOnce(id.GroupKind()) }
+func RunsOnce(id resource.ID) bool { return resource.RunsOnce(id.GroupKind()) }
 
 // Finishes reports whether the object is a Job or its like, or a Pod that is meant to end.
 func Finishes(object *unstructured.Unstructured) bool {
 	kind, policy := object.GroupVersionKind().GroupKind(), fields.Map(object.Object).Text("spec", "restartPolicy")
-	return kinds.RunsOnce(kind) && (kind != podKind || policy == "Never" || policy == "OnFailure")
+	return resource.RunsOnce(kind) && (kind != podKind || policy == "Never" || policy == "OnFailure")
 }
 
 // PodSelectors says where the pods of a manifest or a live object, and a

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/internal/fields"
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/resource"
 )
 
 var (
@@ -64,7 +64,7 @@ func (t *Tracker) doneAnyway(l *look, pause []string) bool {
 		unstructured.RemoveNestedField(resumed.Object, "status", "phase")
 		return judgeBy(nil, resumed).State == readiness.Ready
 	}
-	if t.opts.Written || kinds.RunsOnce(l.kind) || len(fields.Map(resumed.Object).Map("status")) == 0 && !t.opts.NoStatus {
+	if t.opts.Written || resource.RunsOnce(l.kind) || len(fields.Map(resumed.Object).Map("status")) == 0 && !t.opts.NoStatus {
 		return false
 	}
 	// The pause itself is a generation, which a paused controller need not report.

@@ -14,7 +14,6 @@ import (
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fields"
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/readiness/podstate"
@@ -59,7 +58,7 @@ func (s *Scout) dependants(ctx context.Context, op operation.Operation, uid type
 	switch {
 	case !fields.Builtin(op.Resource.Group):
 		places = []api.Kind{api.ClaimKind, api.SecretKind, api.ConfigMapKind}
-	case !kinds.RunsOnce(op.Resource.GroupKind()):
+	case !resource.RunsOnce(op.Resource.GroupKind()):
 		// A claim that a Job or a Pod owns is its scratch space.
 		places = []api.Kind{api.ClaimKind}
 	}

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/internal/fieldpath"
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
@@ -136,7 +135,7 @@ func (o *Observation) addObjects(ctx context.Context, resources []resource.Resou
 	return group.Wait()
 }
 
-func runsOnce(id resource.ID) bool { return kinds.RunsOnce(id.GroupKind()) }
+func runsOnce(id resource.ID) bool { return resource.RunsOnce(id.GroupKind()) }
 
 // AddHome finds out whether the release's namespace exists, unless that is
 // evident or known already, or the user may not ask.

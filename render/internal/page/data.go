@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/kinds"
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
@@ -111,7 +110,7 @@ func (d *data) add(g *diagram.Graph, n *diagram.Node, sheet int) int {
 		Words: strings.Fields(strings.ToLower(strings.Join([]string{strings.Replace(n.Action(), " or ", " ", 1), g.Result(n), string(n.Outcome), n.Hook}, " "))),
 	}
 	if n.Role == diagram.Object {
-		out.Kind, out.Namespace, out.Short = n.Kind, n.Namespace, kinds.Short(n.Resource.GroupKind())
+		out.Kind, out.Namespace, out.Short = n.Kind, n.Namespace, n.Resource.ShortKinds()
 		out.Group = cmp.Or(redact.Text(n.Resource.Group), "core")
 	}
 	out.fact("Release", g.Release)

@@ -1,15 +1,16 @@
-// Package kinds knows, without a cluster, the scope and the short names of the
-// kinds that Kubernetes serves and of the cluster-scoped kinds of common add-ons.
-package kinds
+package resource
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// groups lists kinds as "Kind" or "Kind:short:short".
-var groups = map[string]struct{ namespaced, cluster string }{
+// kindsByGroup knows, without a cluster, the scope and the short names of the
+// kinds that Kubernetes serves and of some kinds of common add-ons. It lists
+// them as "Kind" or "Kind:short:short".
+var kindsByGroup = map[string]struct{ namespaced, cluster string }{
 	"": {
 		"Binding ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits PersistentVolumeClaim:pvc Pod:po PodTemplate " +
 			"ReplicationController:rc ResourceQuota:quota Secret Service:svc ServiceAccount:sa",
@@ -48,38 +49,38 @@ var groups = map[string]struct{ namespaced, cluster string }{
 	"snapshot.storage.k8s.io":   {"", "VolumeSnapshotClass VolumeSnapshotContent"},
 }
 
-type entry struct {
+type kindEntry struct {
 	namespaced bool
 	short      []string
 }
 
-var known = index()
+var knownKinds = indexKinds()
 
-func index() map[schema.GroupKind]entry {
-	all := map[schema.GroupKind]entry{}
-	for group, kinds := range groups {
+func indexKinds() map[schema.GroupKind]kindEntry {
+	all := map[schema.GroupKind]kindEntry{}
+	for group, kinds := range kindsByGroup {
 		for namespaced, list := range map[bool]string{true: kinds.namespaced, false: kinds.cluster} {
 			for kind := range strings.FieldsSeq(list) {
 				names := strings.Split(kind, ":")
-				all[schema.GroupKind{Group: group, Kind: names[0]}] = entry{namespaced, names[1:]}
+				all[schema.GroupKind{Group: group, Kind: names[0]}] = kindEntry{namespaced, names[1:]}
 			}
 		}
 	}
 	return all
 }
 
-// Namespaced gives a kind's scope, and whether the table has the kind.
-func Namespaced(gk schema.GroupKind) (namespaced, ok bool) {
-	e, ok := known[gk]
+// knownScope gives a kind's scope, and whether the table has the kind.
+func knownScope(gk schema.GroupKind) (namespaced, ok bool) {
+	e, ok := knownKinds[gk]
 	return e.namespaced, ok
 }
 
-// Spelling returns the known kind that gk's differs from only in letter case, if any.
-func Spelling(gk schema.GroupKind) (string, bool) {
-	if _, exact := known[gk]; exact {
+// kindSpelling returns the known kind that gk's differs from only in letter case, if any.
+func kindSpelling(gk schema.GroupKind) (string, bool) {
+	if _, exact := knownKinds[gk]; exact {
 		return "", false
 	}
-	for other := range known {
+	for other := range knownKinds {
 		if other.Group == gk.Group && strings.EqualFold(other.Kind, gk.Kind) {
 			return other.Kind, true
 		}
@@ -87,12 +88,12 @@ func Spelling(gk schema.GroupKind) (string, bool) {
 	return "", false
 }
 
-// Short gives kubectl's short names for a kind. The caller must not change the list.
-func Short(gk schema.GroupKind) []string { return known[gk].short }
+// ShortKinds gives kubectl's short names for the object's kind, such as "cm".
+func (id ID) ShortKinds() []string { return slices.Clone(knownKinds[id.GroupKind()].short) }
 
-// Named reports whether word is the kind, its plural or one of its short
+// kindIsNamed reports whether word is the kind, its plural or one of its short
 // names, in any letter case.
-func Named(gk schema.GroupKind, word string) bool {
+func kindIsNamed(gk schema.GroupKind, word string) bool {
 	if n := len(gk.Kind); n > 0 && len(word) >= n && strings.EqualFold(word[:n-1], gk.Kind[:n-1]) {
 		if strings.EqualFold(word[n-1:], "ies") && gk.Kind[n-1] == 'y' {
 			return true
@@ -101,10 +102,26 @@ func Named(gk schema.GroupKind, word string) bool {
 			return ending == "" || strings.EqualFold(ending, "s") || strings.EqualFold(ending, "es")
 		}
 	}
-	for _, short := range known[gk].short {
+	for _, short := range knownKinds[gk].short {
 		if strings.EqualFold(short, word) {
 			return true
 		}
+	}
+	return false
+}
+
+// RunsOnce reports whether creating an object of the kind is what does its work, so
+// that applying over an old one does nothing, and creating it again repeats the work.
+func RunsOnce(kind schema.GroupKind) bool {
+	switch kind.Group {
+	case "":
+		return kind.Kind == "Pod"
+	case "batch":
+		return kind.Kind == "Job"
+	case "argoproj.io":
+		return kind.Kind == "Workflow"
+	case "tekton.dev":
+		return kind.Kind == "PipelineRun" || kind.Kind == "TaskRun"
 	}
 	return false
 }

@@ -1,4 +1,4 @@
-package kinds
+package resource
 
 import (
 	"reflect"
@@ -12,7 +12,7 @@ import (
 
 // The typed client is generated from the API's own definitions: the getter of a
 // namespaced kind takes a namespace.
-func TestAgreesWithTheTypedClient(t *testing.T) {
+func TestKindsAgreeWithTheTypedClient(t *testing.T) {
 	checked := 0
 	for group := range reflect.TypeFor[kubernetes.Interface]().Methods() {
 		for getter := range group.Type.Out(0).Methods() {
@@ -29,11 +29,11 @@ func TestAgreesWithTheTypedClient(t *testing.T) {
 				}
 				checked++
 				gk := schema.GroupKind{Group: gvk.Group, Kind: strings.TrimSuffix(gvk.Kind, "List")}
-				namespaced, known := Namespaced(gk)
+				namespaced, known := knownScope(gk)
 				if want := getter.Type.NumIn() == 1; (namespaced || !known) != want {
 					t.Errorf("%s: namespaced should be %v", gk, want)
 				}
-				if !Named(gk, getter.Name) {
+				if !kindIsNamed(gk, getter.Name) {
 					t.Errorf("%s is not matched by its plural %s", gk, getter.Name)
 				}
 			}
