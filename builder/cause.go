@@ -60,7 +60,7 @@ func editedManifests(r *run, inv *inventory) string {
 	generated := lo.FilterSliceToMap(inv.objects, func(o *object) (string, *object, bool) { return o.digest, o, o.prefix != "" })
 	for i, entry := range r.state.Objects {
 		if !kept[&r.state.Objects[i]] && generated[entry.Digest] == nil {
-			edited = append(edited, entry.ID.String())
+			edited = append(edited, entry.String())
 		}
 	}
 	switch {

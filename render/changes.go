@@ -46,7 +46,7 @@ func changesText(p *plan.Plan, paint text.Painter) string {
 	out, r := &listing{Painter: paint}, reviewOf(p)
 	out.heading(r.part)
 	for i, s := range r.shared {
-		fmt.Fprintf(out, "\n%s, in %d objects\n", paint.Paint(text.Bold, fmt.Sprint("Shared change ", i+1)), s.objects)
+		fmt.Fprintf(&out.Builder, "\n%s, in %d objects\n", paint.Paint(text.Bold, fmt.Sprint("Shared change ", i+1)), s.objects)
 		out.diff(s.lines)
 	}
 	if r.releases == nil {
@@ -64,7 +64,7 @@ func changesText(p *plan.Plan, paint text.Painter) string {
 		out.WriteByte('\n')
 	}
 	for _, w := range p.Warnings {
-		fmt.Fprintf(out, "%s %s\n", paint.Paint(text.Yellow, "Warning:"), redact.Text(w))
+		fmt.Fprintf(&out.Builder, "%s %s\n", paint.Paint(text.Yellow, "Warning:"), redact.Text(w))
 	}
 	return out.String()
 }
@@ -76,7 +76,7 @@ type listing struct {
 }
 
 func (l *listing) heading(p part) {
-	fmt.Fprintf(l, "%s: %s\n", l.Paint(text.Bold, diagram.Heading(p.plan)), p.summary(func(g group, count string) string { return l.Paint(g.style, count) }))
+	fmt.Fprintf(&l.Builder, "%s: %s\n", l.Paint(text.Bold, diagram.Heading(p.plan)), p.summary(func(g group, count string) string { return l.Paint(g.style, count) }))
 	if cause := p.plan.Cause; cause != "" {
 		l.WriteString("Cause: " + redact.Text(cause) + "\n")
 	}
@@ -91,7 +91,7 @@ func (l *listing) groups(p part) {
 		if g.destructive {
 			heading, style = heading+" (destructive)", text.Alarm
 		}
-		fmt.Fprintf(l, "\n%s\n", l.Paint(style, heading))
+		fmt.Fprintf(&l.Builder, "\n%s\n", l.Paint(style, heading))
 		for _, it := range g.items {
 			l.WriteString("  " + l.Paint(g.style, g.sign+" "+redact.Text(it.Resource.String())))
 			if it.Reason != "" {

@@ -67,13 +67,13 @@ func commentOf(r review, a allowance, blocks map[*diff.Line]string) *comment {
 		c.destructive(r.part)
 	}
 	if warnings := r.plan.Warnings; len(warnings) > 0 {
-		fmt.Fprintf(c, "\n#### Warnings (%d)\n\n", len(warnings))
+		fmt.Fprintf(&c.Builder, "\n#### Warnings (%d)\n\n", len(warnings))
 		list(c, warnings, a.urgent, func(_ int, w string) { c.WriteString("- " + code(w) + "\n") })
 	}
 	if len(r.shared) > 0 {
-		fmt.Fprintf(c, "\n#### Shared changes (%d)\n\n", len(r.shared))
+		fmt.Fprintf(&c.Builder, "\n#### Shared changes (%d)\n\n", len(r.shared))
 		list(c, r.shared, max(a.harmless, a.urgent/10), func(i int, s sharedChange) {
-			fmt.Fprintf(c, "- **Shared change %d**, in %d objects", i+1, s.objects)
+			fmt.Fprintf(&c.Builder, "- **Shared change %d**, in %d objects", i+1, s.objects)
 			c.diff(s.lines)
 		})
 	}
@@ -100,12 +100,12 @@ func list[T any](c *comment, entries []T, limit int, write func(int, T)) {
 		write(i, entry)
 	}
 	if left := len(entries) - limit; left > 0 {
-		fmt.Fprintf(c, "- … and %d more, left out to fit a comment\n", left)
+		fmt.Fprintf(&c.Builder, "- … and %d more, left out to fit a comment\n", left)
 	}
 }
 
 func (c *comment) heading(lead string, p part) {
-	fmt.Fprintf(c, "%s**%s**: %s\n", lead, code(diagram.Heading(p.plan)), p.summary(func(g group, count string) string {
+	fmt.Fprintf(&c.Builder, "%s**%s**: %s\n", lead, code(diagram.Heading(p.plan)), p.summary(func(g group, count string) string {
 		return lo.Ternary(g.destructive, "**"+count+"**", count)
 	}))
 	if cause := p.plan.Cause; cause != "" {
@@ -116,7 +116,7 @@ func (c *comment) heading(lead string, p part) {
 func (c *comment) destructive(p part) {
 	for _, g := range slices.Backward(p.groups) {
 		if g.destructive {
-			fmt.Fprintf(c, "\n#### ⚠️ %s (%d)\n\n", g.heading, len(g.items))
+			fmt.Fprintf(&c.Builder, "\n#### ⚠️ %s (%d)\n\n", g.heading, len(g.items))
 			list(c, g.items, c.urgent, c.item)
 		}
 	}
@@ -127,7 +127,7 @@ func (c *comment) harmlessChanges(p part) {
 		if g.destructive || g.effect == plan.Unchanged {
 			continue
 		}
-		fmt.Fprintf(c, "\n#### %s (%d)\n\n", g.heading, len(g.items))
+		fmt.Fprintf(&c.Builder, "\n#### %s (%d)\n\n", g.heading, len(g.items))
 		folded := min(len(g.items), c.harmless) > foldAbove
 		if folded {
 			c.WriteString("<details><summary>Show</summary>\n\n")

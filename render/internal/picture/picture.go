@@ -62,7 +62,7 @@ func Draw(g *diagram.Graph, below ...*diagram.Graph) (*Picture, error) {
 			parts[i], sizes[i] = a.fresh(part).draw(16)
 			area += sizes[i].X * sizes[i].Y
 		}
-		places, packed := layout.Pack(sizes, max(size.X, int(math.Sqrt(float64(2*area)))))
+		places, packed := layout.Pack(sizes, max(size.X, int(math.Sqrt(float64(3*area)))))
 		for i, part := range parts {
 			for _, f := range part {
 				figures = append(figures, f.moved(places[i].Add(image.Pt(0, size.Y))))
