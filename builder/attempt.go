@@ -3,6 +3,7 @@ package builder
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/release"
@@ -14,6 +15,11 @@ type attempt struct {
 	action resource.Action
 	// target is the revision that a rollback returns to.
 	target *release.Record
+	// blank is a revision with the input's chart and values and nothing else, and
+	// chartEdited says that the chart's files are not those that planrun rendered for the newest revision.
+	blank       *release.Record
+	chartEdited bool
+	noHooks     bool
 	// newest summarises the newest revision even if its record is damaged, and state is its state or nil.
 	newest release.Summary
 	state  *release.State
@@ -47,28 +53,31 @@ var pendingStatus = map[resource.Action]release.Status{
 // fromHistory reports whether the resources come from a record. Nobody can edit
 // those, so less about them is a reason to refuse.
 func (a *attempt) fromHistory() bool {
-	return a.action == resource.Rollback || a.action == resource.Uninstall
+	return a.action == resource.Rollback || a.action == resource.Uninstall || a.action == resource.Test
 }
 
 // restocks reports whether a revision that exists gets other manifests. They
 // differ only in what its run does not apply, such as a test or a pre-delete hook.
 func (a *attempt) restocks() bool {
-	return !a.newRevision && !a.fromHistory() && a.state != nil && a.state.Digest != a.digest
+	return !a.newRevision && !a.fromHistory() && a.state != nil && (a.state.Digest != a.digest || a.chartEdited)
 }
 
 // chooseAttempt takes Install for any deploy, and finds out whether it is an upgrade.
-func chooseAttempt(in Input, action resource.Action, target *release.Record, objects []*object) attempt {
-	a := attempt{action: action, target: target, newest: in.History.Newest(), applies: map[resource.Action]string{}}
+func chooseAttempt(in Input, action resource.Action, target, blank *release.Record, objects []*object) attempt {
+	a := attempt{action: action, target: target, blank: blank, noHooks: in.NoHooks, newest: in.History.Newest(), applies: map[resource.Action]string{}}
 	if in.Newest != nil {
 		a.newest, a.state = in.Newest.Summary, in.Newest.State
+		a.chartEdited = in.Newest.Rendered() && blank.Chart != in.Newest.Chart
 	}
+	rewritesCRD := slices.ContainsFunc(objects, func(o *object) bool { return o.Policy.Unowned && !o.Policy.CreateOnly })
 	a.digest, a.revision = digestOf(objects, func(*object) bool { return true }), a.newest.Revision
 	for _, action := range []resource.Action{resource.Install, resource.Upgrade} {
 		a.applies[action] = digestOf(objects, func(o *object) bool { return o.appliedBy(action) })
 	}
 	state, status := a.state, a.newest.Status
 	same := func(action resource.Action) bool {
-		return state != nil && !in.RerunHooks && (state.Digest == a.digest || a.applies[action] != "" && state.Applies[action] == a.applies[action])
+		return state != nil && !in.RerunHooks && (a.fromHistory() || blank.SameOrigin(in.Newest)) &&
+			(state.Digest == a.digest || a.applies[action] != "" && state.Applies[action] == a.applies[action])
 	}
 	a.trusted = state != nil && status == release.Deployed
 
@@ -80,7 +89,7 @@ func chooseAttempt(in Input, action resource.Action, target *release.Record, obj
 		case good, a.trusted, status == release.PendingUpgrade && same(resource.Upgrade):
 			a.action = resource.Upgrade
 		}
-		a.repeat = same(a.action) && a.trusted && in.Newest.Chart.Placeholder
+		a.repeat = same(a.action) && a.trusted && !rewritesCRD
 	case resource.Rollback:
 		// The same command again, after a kill between its last record and its exit.
 		a.repeat = same(action) && a.trusted && state.Of(action) &&
@@ -112,11 +121,16 @@ func chooseAttempt(in Input, action resource.Action, target *release.Record, obj
 		}
 		return a
 	}
-	a.name = string(a.action) + "-" + strconv.Itoa(a.revision)
-	if !in.Now.IsZero() {
-		a.name += "-" + strconv.FormatInt(in.Now.UnixNano(), 36)
-	}
+	a.name = runName(a.action, a.revision, in.Now)
 	return a
+}
+
+func runName(action resource.Action, revision int, now time.Time) string {
+	name := string(action) + "-" + strconv.Itoa(revision)
+	if !now.IsZero() {
+		name += "-" + strconv.FormatInt(now.UnixNano(), 36)
+	}
+	return name
 }
 
 // anyLive reports whether an uninstall has left any object that it was to delete.

@@ -40,6 +40,8 @@ type Input struct {
 	// [resource.ApplyPolicy] and [resource.Resolve].
 	Resources []resource.Resource
 	Resolved  bool
+	// Origin is the chart that rendered the resources of a deploy, if any.
+	Origin resource.Origin
 	// Warnings are those of reading the resources; the plan passes them on.
 	Warnings resource.Problems
 	History  release.History
@@ -108,7 +110,11 @@ func build(in Input, action resource.Action, target *release.Record) (*plan.Plan
 	if !ok {
 		return nil, r.problems
 	}
-	r.attempt = chooseAttempt(r.in, action, target, inv.objects)
+	blank := release.New(release.Key{})
+	if err := blank.SetOrigin(in.Origin); err != nil {
+		return nil, fmt.Errorf("record the chart of %q: %w", in.Name, err)
+	}
+	r.attempt = chooseAttempt(r.in, action, target, blank, inv.objects)
 	inv.join(r)
 	checkSelectors(r, inv)
 	levels := schedule(r.attempt, inv.objects)

@@ -27,11 +27,14 @@ func checkRequest(r *run) {
 	if r.fromHistory() {
 		return
 	}
-	if !r.in.AllowEmpty && !slices.ContainsFunc(r.in.Resources, func(r resource.Resource) bool { return !r.Policy.Skip }) {
+	chart := r.in.Origin.Chart != nil
+	// As in Helm, a chart may render nothing, as long as that prunes nothing.
+	harmless := chart && len(r.in.Previous) == 0
+	if !r.in.AllowEmpty && !harmless && !slices.ContainsFunc(r.in.Resources, func(r resource.Resource) bool { return !r.Policy.Skip && !r.Policy.Unowned }) {
 		r.refuse(nil, "the input holds no objects to deploy, which would prune the whole release; --allow-empty accepts that")
 	}
-	if newest := r.in.Newest; newest != nil && !newest.Chart.Placeholder && newest.Status != release.Uninstalled && !r.in.Adopt {
-		r.refuse(nil, "Helm made release %q from chart %q; --adopt takes it over, after which that chart and its values are no longer its source",
+	if newest := r.in.Newest; newest != nil && !chart && !newest.Chart.Placeholder && newest.Status != release.Uninstalled && !r.in.Adopt {
+		r.refuse(nil, "release %q was made from chart %q; give a chart, or --adopt to replace it and its values by these manifests",
 			r.in.Name, newest.Chart.Name+"-"+newest.Chart.Version)
 	}
 }
@@ -63,7 +66,7 @@ func checkOwners(r *run, inv *inventory) {
 		if writes && o.leftAsItIs() && !o.Policy.CreateOnly {
 			r.warn(o, "may differ from its manifest: a mark on the live object forbids writing it")
 		}
-		if !writes || !o.exists || o.ours || o.live.Deleting || o.leftAsItIs() {
+		if !writes || o.Policy.Unowned || !o.exists || o.ours || o.live.Deleting || o.leftAsItIs() {
 			continue
 		}
 		owner, namespace := guard.Owner(o.live)

@@ -100,7 +100,7 @@ func (st steps) runHook(n *node) {
 		st.track(n)
 		n.finished = n.finished && (n.ours || n.written)
 		return
-	case once || n.Policy.Cleanup.BeforeCreation:
+	case once || n.manifest().Policy.Cleanup.BeforeCreation:
 		// Applying over a finished Job would run nothing and look like success.
 		reason := st.judge(n.object, operation.CauseRecreate).Reason
 		if reason == "" {

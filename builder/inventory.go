@@ -83,7 +83,8 @@ func resolve(r *run) ([]resource.Resource, bool) {
 func (inv *inventory) join(r *run) {
 	byID := make(map[resource.ID]*object, len(inv.objects)+len(r.in.Previous))
 	for _, o := range inv.objects {
-		o.storedHook = r.fromHistory() && len(o.Policy.Hooks) > 0
+		// Helm leaves a chart's hooks behind, without marks, even after an uninstall.
+		o.storedHook = (r.fromHistory() || o.Rendered != nil) && len(o.Policy.Hooks) > 0
 		if o.prefix != "" && (r.action != resource.Uninstall || o.runsOnDelete()) {
 			*o.Resource = named(*o.Resource, generatedName(r, o))
 		}

@@ -2,6 +2,7 @@ package builder
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 
@@ -25,6 +26,7 @@ var events = map[resource.Action][3]resource.Event{
 	resource.Upgrade:   {resource.PreUpgrade, resource.Sync, resource.PostUpgrade},
 	resource.Rollback:  {resource.PreRollback, resource.Sync, resource.PostRollback},
 	resource.Uninstall: {resource.PreDelete, "", resource.PostDelete},
+	resource.Test:      {"", resource.OnTest, ""},
 }
 
 func stageOf(event resource.Event) stage {
@@ -90,7 +92,20 @@ func newNode(o *object, event resource.Event) *node {
 	return &node{object: o, event: event, stage: stageOf(event), phase: stageOf(event).phase(), first: none, write: none, ready: none, done: none}
 }
 
-func (n *node) serial() bool { return n.event != "" && n.Policy.Serial }
+// manifest is the definition of the object that this turn applies.
+func (n *node) manifest() *resource.Resource { return n.At(n.event) }
+
+func (n *node) serial() bool { return n.event != "" && n.manifest().Policy.Serial }
+
+// crdWeight puts a chart's crds/ before every hook. As in Helm, a pod may count on them without saying so.
+const crdWeight = math.MinInt
+
+func (n *node) weight() int {
+	if n.Policy.Unowned {
+		return crdWeight
+	}
+	return n.manifest().Policy.Weight
+}
 
 // level is a set of nodes that run side by side: a weight within a stage, or one Helm hook.
 type level struct {
@@ -115,7 +130,13 @@ func schedule(a attempt, objects []*object) []*level {
 		}
 		for s, event := range byStage {
 			switch {
-			case !a.repeat && slices.Contains(o.Policy.Hooks, event):
+			case o.Policy.Unowned:
+				if stage(s) == stagePre {
+					n := newNode(o, "")
+					n.stage, n.phase = stagePre, stagePre.phase()
+					o.nodes = append(o.nodes, n)
+				}
+			case !a.repeat && !a.noHooks && slices.Contains(o.Policy.Hooks, event):
 				o.nodes = append(o.nodes, newNode(o, event))
 			case stage(s) == stageMain && a.ordinary(o):
 				o.nodes = append(o.nodes, newNode(o, ""))
@@ -168,7 +189,7 @@ func levelsOf(nodes []*node, oneByOne bool) []*level {
 	shared := map[key]*level{}
 	var levels []*level
 	for _, n := range nodes {
-		k := key{n.stage, n.Policy.Weight}
+		k := key{n.stage, n.weight()}
 		l := shared[k]
 		if l == nil || alone(n) {
 			l = &level{stage: k.stage, weight: k.weight, gate: none}
@@ -201,6 +222,9 @@ func levelsOf(nodes []*node, oneByOne bool) []*level {
 
 // key names the level in the ids of barriers.
 func (l *level) key() string {
+	if l.weight == crdWeight {
+		return "crds"
+	}
 	n := l.nodes[0]
 	key := cmp.Or(string(n.event), "main")
 	if l.stage == stageMain {

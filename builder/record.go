@@ -3,10 +3,12 @@ package builder
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -20,7 +22,7 @@ func record(r *run, inv *inventory, key release.Key) (*release.Record, error) {
 	case r.newRevision && r.target != nil:
 		rec = r.target.Clone()
 	case r.newRevision || newest == nil:
-		rec = release.New(key)
+		rec = r.blank
 	default:
 		rec = newest.Clone()
 	}
@@ -29,7 +31,12 @@ func record(r *run, inv *inventory, key release.Key) (*release.Record, error) {
 		date(r, rec, key)
 	}
 	if fresh || r.restocks() {
-		if err := rec.SetResources(lo.FromSlicePtr(resourcesOf(inv.objects))); err != nil {
+		if err := rec.SetResources(recorded(r, inv, rec.Chart)); err != nil {
+			return nil, err
+		}
+	}
+	if r.restocks() {
+		if err := rec.SetOrigin(r.in.Origin); err != nil {
 			return nil, err
 		}
 	}
@@ -52,6 +59,40 @@ func record(r *run, inv *inventory, key release.Key) (*release.Record, error) {
 		rec.Description, rec.Deleted = "Uninstall", r.in.Now
 	}
 	return rec, nil
+}
+
+// recorded lists the resources for a record. Those of a chart are there as Helm
+// would store them: as they were rendered, and in the chart's order, which
+// Helm's rollback follows. Only one that was edited since has its stored form.
+func recorded(r *run, inv *inventory, chart release.Chart) []resource.Resource {
+	all := lo.FromSlicePtr(resourcesOf(inv.objects))
+	if chart.Placeholder {
+		return all
+	}
+	all = lo.FlatMap(all, func(res resource.Resource, _ int) []resource.Resource { return res.Definitions() })
+	all = slices.DeleteFunc(all, func(res resource.Resource) bool { return res.Policy.Unowned })
+	for i, res := range all {
+		if res.Rendered == nil {
+			continue
+		}
+		res.Object = res.Rendered
+		unedited := storedForm(withMetadata(res, func(metadata map[string]any) {
+			if metadata["namespace"] = res.ID.Namespace; res.ID.Namespace == "" {
+				delete(metadata, "namespace")
+			}
+		}))
+		if reflect.DeepEqual(unedited.Object, all[i].Object) {
+			all[i] = res
+		}
+	}
+	place := map[*unstructured.Unstructured]int{}
+	for _, res := range r.in.Resources {
+		for _, definition := range res.Definitions() {
+			place[definition.Rendered] = len(place)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b resource.Resource) int { return place[a.Rendered] - place[b.Rendered] })
+	return all
 }
 
 func rollbackDescription(target *release.Record) string {
@@ -84,7 +125,7 @@ func stateOf(r *run, inv *inventory) *release.State {
 		state.Run, state.HookRuns = r.state.Run, slices.Clone(r.state.HookRuns)
 	}
 	for _, o := range inv.objects {
-		if !managed(o.Policy) {
+		if !managed(o.Policy) || o.Policy.Unowned {
 			continue
 		}
 		entry := release.Entry{ID: o.ID, Version: o.Object.GroupVersionKind().Version, Digest: o.digest, Found: o.found}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
+	"github.com/planrun/planrun/resource"
 )
 
 // sequence strings the parts of a run together, each after all before it.
@@ -89,7 +90,10 @@ func (sq *sequence) runLevels(s stage) (hooks []*node) {
 }
 
 func stageName(l *level) string {
-	if l.stage == stageMain {
+	switch {
+	case l.weight == crdWeight:
+		return "the creation of crds/"
+	case l.stage == stageMain && l.nodes[0].event != resource.OnTest:
 		return "the main phase"
 	}
 	return "the " + string(l.nodes[0].event) + " phase"
@@ -99,7 +103,7 @@ func stageName(l *level) string {
 func (sq *sequence) enter(l, previous *level) {
 	title := "before " + stageName(l)
 	l.entry = structural("belongs to " + stageName(l))
-	if previous != nil {
+	if previous != nil && previous.weight != crdWeight {
 		title = fmt.Sprintf("before weight %d", l.weight)
 		l.entry = why{reason: fmt.Sprintf("weight %d comes after weight %d", l.weight, previous.weight), origin: plan.Declared}
 		if l.weight == previous.weight {
@@ -177,7 +181,7 @@ func (sq *sequence) remove(r removal, nodes []*node) {
 func (sq *sequence) cleanUp(id string, phase operation.Phase, nodes []*node) {
 	var doomed []*node
 	for _, n := range nodes {
-		if !n.Policy.Cleanup.Succeeded || !n.finished || !n.exists || !managed(n.Policy) {
+		if !n.manifest().Policy.Cleanup.Succeeded || !n.finished || !n.exists || !managed(n.Policy) {
 			continue
 		}
 		if reason := sq.judge(n.object, operation.CauseCleanup).Reason; reason != "" {

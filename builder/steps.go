@@ -19,7 +19,7 @@ type steps struct {
 
 // operation describes a step on the object, as it is at this point of the plan.
 func (o *object) operation(kind operation.Kind, event resource.Event, phase operation.Phase) operation.Operation {
-	op := operation.Operation{ID: operation.ID(event, string(kind), o.ID), Kind: kind, Resource: o.ID, Phase: phase, Hook: event, Manifest: o.Resource}
+	op := operation.Operation{ID: operation.ID(event, string(kind), o.ID), Kind: kind, Resource: o.ID, Phase: phase, Hook: event, Manifest: o.At(event)}
 	if o.observed {
 		op.UID, op.ResourceVersion = o.live.UID, o.live.ResourceVersion
 	}
@@ -166,11 +166,11 @@ func (st steps) deletion(n *node, cause operation.Cause, phase operation.Phase, 
 }
 
 func (st steps) track(n *node) {
-	tracking := n.Policy.Tracking
-	skip := !n.awaited && (tracking.Disabled || slices.ContainsFunc(st.in.SkipWait, n.matches))
+	tracking := n.manifest().Policy.Tracking
+	skip := !n.awaited && (!n.manifest().Awaited() || slices.ContainsFunc(st.in.SkipWait, n.matches))
 	background := tracking.NonBlocking && !n.required && !n.awaited
-	// Work that nobody waits for is never known to have succeeded.
-	n.finished = !skip && !background || !runsOnce(n.ID) && !refs.RunsPods(n.Resource)
+	// Work that nobody waits for is never known to have succeeded. A chart's other hooks are cleaned up all the same.
+	n.finished = !skip && !background || n.Rendered != nil && n.serial() && !runsOnce(n.ID) || !runsOnce(n.ID) && !refs.RunsPods(n.Resource)
 	if skip {
 		return
 	}

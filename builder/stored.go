@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
+	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/builder/guard"
@@ -18,6 +20,12 @@ import (
 // added on writing, and with Helm's keep mark on whatever planrun protects. The
 // stored form of a stored form is the same, so a rollback sees the same digests.
 func storedForm(r resource.Resource) resource.Resource {
+	if r.Policy.Unowned {
+		return r
+	}
+	if r.Variants != nil {
+		r.Variants = lo.Map(r.Variants, func(v resource.Resource, _ int) resource.Resource { return storedForm(v) })
+	}
 	metadata, _ := r.Object.Object["metadata"].(map[string]any)
 	labels, _ := metadata["labels"].(map[string]any)
 	annotations, _ := metadata["annotations"].(map[string]any)
@@ -109,7 +117,16 @@ func generatedName(r *run, o *object) string {
 func digestOf(objects []*object, chosen func(*object) bool) string {
 	text := make([]byte, 0, 32*len(objects))
 	for _, o := range objects {
-		if chosen(o) {
+		switch {
+		case o.Policy.Unowned:
+		case o.Variants != nil:
+			// A record does not keep the order between hooks and other objects.
+			digests := lo.FilterMap(o.Variants, func(v resource.Resource, _ int) (string, bool) {
+				return v.Digest() + "\n", chosen(&object{Resource: &v})
+			})
+			slices.Sort(digests)
+			text = append(text, strings.Join(digests, "")...)
+		case chosen(o):
 			text = append(append(text, o.digest...), '\n')
 		}
 	}

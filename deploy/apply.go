@@ -1,12 +1,14 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/builder"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/resource"
 )
@@ -15,8 +17,14 @@ import (
 // has changed or drifted it writes nothing, so it can be called in a loop. After
 // a crash, the same call finishes the job.
 func (d *Deployer) Apply(ctx context.Context, rel Release, resources []resource.Resource, opts Options) (*Result, error) {
+	return d.ApplyInput(ctx, rel, resource.Set{Resources: resources}, opts)
+}
+
+// ApplyInput is [Deployer.Apply] for an input that is rendered for the revision
+// and the cluster, such as a chart of the package resource/chart.
+func (d *Deployer) ApplyInput(ctx context.Context, rel Release, input resource.Input, opts Options) (*Result, error) {
 	return within(ctx, d, "apply", rel, opts, func(ctx context.Context, s *session) (*Result, error) {
-		return s.perform(ctx, s.deployPlanner(resource.Set{Resources: resources}))
+		return s.perform(ctx, s.deployPlanner(input))
 	})
 }
 
@@ -24,7 +32,7 @@ func (d *Deployer) Apply(ctx context.Context, rel Release, resources []resource.
 func (s *session) deployPlanner(input resource.Input) planner {
 	return func(ctx context.Context) (*draft, error) {
 		// The kinds of plain manifests are known already, so they are looked up beside the history.
-		plain, _ := input.(resource.Set)
+		plain, isPlain := input.(resource.Set)
 		if err := checkLoaded(plain.Resources); err != nil {
 			return nil, err
 		}
@@ -32,8 +40,13 @@ func (s *session) deployPlanner(input resource.Input) planner {
 		if err != nil {
 			return d, err
 		}
-		request := resource.Request{Name: s.rel.Name, Namespace: s.rel.Namespace, Anew: s.opts.RerunHooks}
-		request.Revision, request.Install = d.History.Next()
+		var request resource.Request
+		if !isPlain {
+			if request, err = d.Request(ctx); err != nil {
+				return d, err
+			}
+			request.Anew = s.opts.RerunHooks
+		}
 		rendering, err := input.Render(ctx, request)
 		var ruled resource.Set
 		if err == nil {
@@ -41,7 +54,7 @@ func (s *session) deployPlanner(input resource.Input) planner {
 			rendering.Resources = ruled.Resources
 		}
 		if err == nil {
-			err = readiness.Check(rendering.Resources)
+			err = cmp.Or(checkLoaded(rendering.Resources), readiness.Check(rendering.Resources))
 		}
 		if err != nil {
 			return d, err
@@ -51,7 +64,13 @@ func (s *session) deployPlanner(input resource.Input) planner {
 			return d, err
 		}
 		wanted.Warnings = slices.Concat(wanted.Warnings, rendering.Warnings, ruled.Warnings)
-		return d, s.draft(ctx, d, wanted, builder.Deploy)
+		for _, remark := range rendering.Remarks {
+			wanted.Warnings = append(wanted.Warnings, resource.Problem{Message: remark})
+		}
+		return d, s.draft(ctx, d, wanted, func(in builder.Input) (*plan.Plan, error) {
+			in.Origin = rendering.Origin
+			return builder.Deploy(in)
+		})
 	}
 }
 

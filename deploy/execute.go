@@ -15,6 +15,7 @@ import (
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
 )
 
 // mostDiagnostics bounds the memory of a run in which everything fails.
@@ -44,6 +45,9 @@ func (s *session) execute(ctx context.Context, d *draft, spent time.Duration, ro
 		return !p.Operations[i].Kind.Waits() && steps.Steps[i].Outcome != plan.Skipped && !steps.Steps[i].Unneeded
 	})
 	result.Kept = append(lo.Filter(p.Changes, func(c plan.Change, _ int) bool { return c.Effect == plan.Kept }), run.Kept()...)
+	if err == nil && (p.Action == resource.Install || p.Action == resource.Upgrade) && p.Record != nil {
+		result.Notes = s.secrets.Scrub(p.Record.Notes)
+	}
 	s.complete(result)
 	return result, err
 }

@@ -11,8 +11,13 @@ import (
 // changes hold the diffs of a server-side dry run, and whatever the server would
 // refuse is an [ErrInvalid]. The plan can be saved, extended, and run by [Deployer.Execute].
 func (d *Deployer) Plan(ctx context.Context, rel Release, resources []resource.Resource, opts Options) (*plan.Plan, error) {
+	return d.PlanInput(ctx, rel, resource.Set{Resources: resources}, opts)
+}
+
+// PlanInput is [Deployer.Plan] for [Deployer.ApplyInput]. The plan holds the rendering, random values included.
+func (d *Deployer) PlanInput(ctx context.Context, rel Release, input resource.Input, opts Options) (*plan.Plan, error) {
 	return within(ctx, d, "plan", rel, opts, func(ctx context.Context, s *session) (*plan.Plan, error) {
-		return s.foresee(ctx, s.deployPlanner(resource.Set{Resources: resources}))
+		return s.foresee(ctx, s.deployPlanner(input))
 	})
 }
 

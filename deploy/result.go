@@ -22,6 +22,8 @@ type Result struct {
 	// Kept lists what was spared from deletion, each with the reason.
 	Kept     []plan.Change `json:"kept,omitempty"`
 	Warnings []string      `json:"warnings,omitempty"`
+	// Notes are those of the chart that was deployed, with secret values hidden.
+	Notes string `json:"notes,omitempty"`
 	// Rollback is the run that [Options.RollbackOnFailure] started.
 	Rollback *Result `json:"rollback,omitempty"`
 	// Diagnostics is set by [Options.Diagnose].
@@ -65,7 +67,7 @@ type Revision struct {
 	release.Summary
 	Updated     time.Time `json:"updated,omitzero"`
 	Description string    `json:"description,omitempty"`
-	// Chart is "name-version" for a revision that Helm made from a chart.
+	// Chart is "name-version" for a revision that was made from a chart.
 	Chart string `json:"chart,omitempty"`
 	// Error says why the record could not be read; only Summary is then set.
 	Error string `json:"error,omitempty"`

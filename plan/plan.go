@@ -58,7 +58,7 @@ type Plan struct {
 type Shape struct {
 	// CreateNamespace creates the release's namespace if it is missing.
 	CreateNamespace bool `json:"createNamespace,omitempty"`
-	// Adopt takes over existing objects, and a release that Helm made from a chart.
+	// Adopt takes over existing objects, and lets plain manifests replace a chart.
 	Adopt bool `json:"adopt,omitempty"`
 	// TakeOverPending goes on although Helm left the newest revision pending.
 	TakeOverPending bool `json:"takeOverPending,omitempty"`
@@ -74,6 +74,8 @@ type Shape struct {
 	// Policy sets annotations on the input of a deploy. The revision stores them
 	// in its manifests, so that a rollback and an uninstall obey them.
 	Policy []resource.PolicyRule `json:"policy,omitempty"`
+	// NoHooks runs no hook. The revision still stores them.
+	NoHooks bool `json:"noHooks,omitempty"`
 	// KeepHistory makes an uninstall leave the records.
 	KeepHistory bool `json:"keepHistory,omitempty"`
 	// HistoryLimit is how many revisions are kept: 0 means 10, and a negative value all.

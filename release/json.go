@@ -15,6 +15,7 @@ func (r *Record) MarshalJSON() ([]byte, error) {
 		timeMember("deleted", r.Deleted),
 		member{"description", r.Description, r.Description == ""},
 		member{key: "status", value: r.Status},
+		member{"notes", r.Notes, r.Notes == ""},
 	)
 	chart, chartErr := r.Chart.write()
 	hooks, hooksErr := writeHooks(r.Hooks)
@@ -28,9 +29,11 @@ func (r *Record) MarshalJSON() ([]byte, error) {
 		member{key: "version", value: r.Revision},
 		member{key: "info", value: info},
 		member{key: "chart", value: chart},
+		member{"config", encoded(r.values), r.values == ""},
 		member{key: "manifest", value: r.Manifest},
 		member{"hooks", hooks, len(r.Hooks) == 0},
 		member{"planrun", state, r.State == nil},
+		member{"planrunRendering", r.rendering, r.rendering.Memo == nil && r.rendering.Unedited == nil},
 	)
 }
 
@@ -49,7 +52,7 @@ func (r *Record) UnmarshalJSON(data []byte) error {
 }
 
 func (r *Record) read(data []byte) error {
-	var info, chart, state json.RawMessage
+	var info, chart, values, state json.RawMessage
 	var hooks []json.RawMessage
 	var err error
 	r.rest, err = readObject(data,
@@ -58,13 +61,16 @@ func (r *Record) read(data []byte) error {
 		member{key: "version", value: &r.Revision},
 		member{key: "info", value: &info},
 		member{key: "chart", value: &chart},
+		member{key: "config", value: &values},
 		member{key: "manifest", value: &r.Manifest},
 		member{key: "hooks", value: &hooks},
 		member{key: "planrun", value: &state},
+		member{key: "planrunRendering", value: &r.rendering},
 	)
 	if err != nil {
 		return err
 	}
+	r.values = string(values)
 	// The state comes first: a newer format explains whatever else looks wrong.
 	if !absent(state) {
 		if r.State, err = readState(state); err != nil {
@@ -80,6 +86,7 @@ func (r *Record) read(data []byte) error {
 		member{key: "deleted", value: (*helmTime)(&r.Deleted)},
 		member{key: "description", value: &r.Description},
 		member{key: "status", value: &r.Status},
+		member{key: "notes", value: &r.Notes},
 	)
 	if err != nil {
 		return fmt.Errorf("info: %w", err)

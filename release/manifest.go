@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/planrun/planrun/internal/yamltext"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -18,13 +17,17 @@ func (r *Record) SetResources(resources []resource.Resource) error {
 	var manifest strings.Builder
 	var hooks []Hook
 	var document []byte
+	r.rendering.Unedited = nil
 	for i := range resources {
 		res := &resources[i]
 		if res.Object == nil {
 			return fmt.Errorf("record %s: it has no manifest", res.ID)
 		}
-		var err error
-		if document, err = yamltext.Append(document[:0], res.Object.Object); err != nil {
+		err := r.keepUnedited(res)
+		if err != nil {
+			return err
+		}
+		if document, err = res.AppendYAML(document[:0]); err != nil {
 			return fmt.Errorf("record %s: %w", res.ID, err)
 		}
 		policy := &res.Policy
@@ -65,10 +68,16 @@ func (r *Record) Resources() ([]resource.Resource, error) {
 		found, err := resource.ReadStored(cmp.Or(hook.Path, name), hook.Manifest)
 		all, errs = append(all, found...), append(errs, err)
 	}
+	chart := !r.Chart.Placeholder
 	seen := make(map[resource.ID]bool, len(all))
 	unique := all[:0]
 	for _, res := range all {
-		if !seen[res.ID] {
+		if chart {
+			rendered := r.unedited(res)
+			res.Source.Line, res.Rendered, res.Text = 0, rendered.Object, rendered.Text
+		}
+		// A chart may define an object twice. Only a hook that is an ordinary resource too was stored twice.
+		if !seen[res.ID] || chart && (len(res.Policy.Hooks) == 0 || len(res.Policy.On) == 0) {
 			seen[res.ID] = true
 			unique = append(unique, res)
 		}

@@ -67,6 +67,12 @@ type Record struct {
 	// Labels are those of Helm's --labels. A store keeps them beside the JSON form.
 	Labels map[string]string
 
+	// Notes is a chart's rendered NOTES.txt.
+	Notes string
+
+	// values is the JSON of the user's values for the chart, or empty.
+	values         string
+	rendering      rendering
 	rest, infoRest unmodelled
 }
 

@@ -90,7 +90,7 @@ type Origin struct {
 type Stored struct {
 	Revision int
 	Origin   Origin
-	// Resources parses the revision's manifests and hooks.
+	// Resources parses the revision's manifests and hooks, as they were rendered.
 	Resources func() ([]Resource, error)
 }
 

@@ -221,7 +221,7 @@ var badInputs = []struct{ text, at, says string }{
 	{yamlB + "  labels: {kapp.k14s.io/config: ''}\ndata: {config.yml: 'waitRules: [{}]'}\n", ":1:", "cannot follow the waitRules"},
 	{"\x1f\x8b\x08\x00", ": ", "compressed"},
 	{"version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 12\n", ":1:", "git lfs pull"},
-	{"apiVersion: v2\nname: shop\nversion: 1.0.0\n", ":1:", "helm template"},
+	{"apiVersion: v2\nname: shop\nversion: 1.0.0\n", ":1:", "planrun apply CHART"},
 	{"replicas: 2\n", ":1:", "not a Kubernetes manifest"},
 	{"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", ":1:", "pass its directory"},
 	{secret + "data:\n  k: ENC[AES256_GCM,data:hunter2]\nsops:\n  mac: ENC[a]\n", ":1:", "SOPS"},

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -149,6 +150,11 @@ func (l *loader) parse(p piece, found *findings) {
 	}
 	for _, document := range result.Documents {
 		reader.read(document.Value, document.Place)
+	}
+	if read := found.Resources[resources:]; (l.mode == rendered || l.mode == stored) && len(read) == 1 && len(result.Documents) == 1 {
+		if whole, _ := result.Documents[0].Value.(map[string]any); textAt(whole, "kind") == read[0].ID.Kind {
+			read[0].Text = strings.TrimPrefix(strings.TrimLeft(p.Text(), "\n"), "# Source: "+p.Origin()+"\n")
+		}
 	}
 	for in := p.from; in != nil && len(found.Resources) > resources && !in.gave.Load(); in = in.parent {
 		in.gave.Store(true)

@@ -28,14 +28,14 @@ func (o *objectReader) foreignCause() string {
 	case apiVersion != "":
 		return ""
 	case strings.Contains(strings.ToLower(filepath.Base(o.file)), "values"):
-		return "this looks like Helm values, not a manifest: it has no apiVersion and kind; pass it to helm template -f, and " + wayOut
+		return "this looks like Helm values, not a manifest: it has no apiVersion and kind; give it to a chart with -f, and " + wayOut
 	case o.content["LAST DEPLOYED"] != nil:
 		return "this is the report of helm install or helm get all; use the output of helm template or helm get manifest"
 	}
 	return "this is not a Kubernetes manifest: it has no apiVersion and kind; " + wayOut
 }
 
-const chartMessage = "this is a Helm chart's Chart.yaml, not a manifest; render the chart first, as in: helm template NAME CHART | planrun apply - -r NAME"
+const chartMessage = "this is a Helm chart's Chart.yaml, not a manifest; give the chart's directory as the only path, as in: planrun apply CHART -r NAME"
 
 // notAnObject explains a document that is a single scalar.
 func notAnObject(value any) string {

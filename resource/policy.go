@@ -50,6 +50,9 @@ type Policy struct {
 	// Shared lets the release write an object that belongs to no release, or that
 	// is itself shared, without adopting it. Keep.Always is set too.
 	Shared bool `json:"shared,omitempty"`
+	// Unowned marks an object of a chart's crds/. It comes before all else, belongs
+	// to no release, and is in no revision, so nothing deletes it or rolls it back.
+	Unowned bool `json:"unowned,omitempty"`
 	// ReplicasOnCreation is the replica count with which the object is created.
 	// Once it exists, its count is left as it is.
 	ReplicasOnCreation *int `json:"replicasOnCreation,omitempty"`
@@ -80,13 +83,14 @@ const (
 	Upgrade   Action = "upgrade"
 	Rollback  Action = "rollback"
 	Uninstall Action = "uninstall"
+	Test      Action = "test"
 )
 
 // Event is a moment at which hooks run.
 type Event string
 
 // The hook events. Sync hooks run within the main phase of an install, upgrade
-// or rollback; OnFailure hooks run in the failure plan.
+// or rollback; OnFailure hooks run in the failure plan. Only [Resource.AsTest] gives OnTest.
 const (
 	PreInstall   Event = "pre-install"
 	PostInstall  Event = "post-install"
@@ -98,6 +102,7 @@ const (
 	PostDelete   Event = "post-delete"
 	Sync         Event = "sync"
 	OnFailure    Event = "failure"
+	OnTest       Event = "test"
 )
 
 // Dependency is an order that an annotation declares.

@@ -101,7 +101,7 @@ func ApplyPolicy(resources []Resource, rules []PolicyRule, namespace string) (Se
 		id.Namespace = cmp.Or(id.Namespace, namespace, "default")
 		values, places := map[string]string{}, map[string]Source{}
 		for n, rule := range rules {
-			if r.Object == nil || !rule.Match.Matches(id) {
+			if r.Object == nil || r.Policy.Unowned || !rule.Match.Matches(id) {
 				continue
 			}
 			used[n] = true

@@ -16,7 +16,8 @@ import (
 //
 // Of an object that is given more than once the first stays. An identical copy
 // is a warning; a different one is an error of type [Problems], beside which
-// the set is still returned. The order is kept and resources is not changed.
+// the set is still returned. A chart's objects are merged instead, since Helm
+// accepts them: see [Resource.Variants]. The order is kept and resources is not changed.
 func Resolve(resources []Resource, namespace string, known Scopes) (Set, error) {
 	namespace = cmp.Or(namespace, "default")
 	declared := declaredScopes(resources)
@@ -39,6 +40,12 @@ func Resolve(resources []Resource, namespace string, known Scopes) (Set, error) 
 			continue
 		}
 		first := set.Resources[i]
+		if first.Rendered != nil && r.Rendered != nil {
+			var warnings []Problem
+			set.Resources[i], warnings = first.withVariant(r)
+			set.Warnings = append(set.Warnings, warnings...)
+			continue
+		}
 		where := cmp.Or(first.Source.String(), "an earlier place")
 		problem := Problem{Source: r.Source, Object: r.ID}
 		if reflect.DeepEqual(first.Object, r.Object) {

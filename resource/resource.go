@@ -8,8 +8,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/planrun/planrun/internal/yamltext"
 )
 
 // Resource is one object of the input. Nothing changes Object after loading:
@@ -21,6 +24,15 @@ type Resource struct {
 	Object *unstructured.Unstructured `json:"object"`
 	Source Source                     `json:"source,omitzero"`
 	Policy Policy                     `json:"policy,omitzero"`
+	// Rendered is the object as a chart's template gave it, before a namespace or
+	// an annotation was added to Object. It is nil for a plain manifest.
+	Rendered *unstructured.Unstructured `json:"-"`
+	// Text is the document that a template or a record had for the object. It is
+	// empty for an item of a list.
+	Text string `json:"-"`
+	// Variants are all definitions of an object that a chart defines more than
+	// once, such as for two hook events. [Resolve] merges them into this resource.
+	Variants []Resource `json:"-"`
 	// Gaps are those of the whole load that the object came from. Every
 	// resource has them, so that they reach a deploy with any part of the set.
 	Gaps []Gap `json:"-"`
@@ -39,6 +51,14 @@ func (r Resource) Digest() string {
 		_, _ = fmt.Fprint(hash, content)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
+}
+
+// AppendYAML adds Object as a YAML document: in the chart's own words, if it is still as it was rendered.
+func (r Resource) AppendYAML(to []byte) ([]byte, error) {
+	if r.Object == r.Rendered && strings.HasSuffix(r.Text, "\n") {
+		return append(to, r.Text...), nil
+	}
+	return yamltext.Append(to, r.Object.Object)
 }
 
 // Hidden gives the object together with its policy's [Policy.Hidden].

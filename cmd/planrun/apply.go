@@ -14,18 +14,19 @@ import (
 func (a *app) applyCommand() *cobra.Command {
 	var planFile string
 	cmd := &cobra.Command{
-		Use:   "apply (PATH... -r NAME | --plan FILE)",
-		Short: "Deploy manifests and wait until they are ready",
+		Use:   "apply (PATH... -r NAME | CHART -r NAME | --plan FILE)",
+		Short: "Deploy manifests or a chart, and wait until all is ready",
 		Long: `Install or upgrade a release, wait until it is ready, and prune what has left
 the manifests. PATH is a directory (read recursively, or built if it holds a
-kustomization), a file, or - for standard input.
+kustomization), a file, or - for standard input. CHART is a Helm chart's
+directory or archive, oci://..., REPO/NAME, or NAME with --repo.
 
 After a failure or a kill, run the same command again.`,
 		Example: a.examples(`
 planrun apply manifests/ -r shop -n shop --create-namespace
 
-# Deploy a rendered chart, and return to the last good revision if it fails
-helm template shop ./chart | planrun apply - -r shop --rollback-on-failure
+# Deploy a chart, and return to the last good revision if it fails
+planrun apply ./chart -r shop -f prod.yaml --set image.tag=1.4 --rollback-on-failure
 
 # Run exactly the plan that was reviewed
 planrun apply --plan shop.plan --report run.html`),
@@ -47,16 +48,16 @@ planrun apply --plan shop.plan --report run.html`),
 }
 
 func (a *app) applyManifests(cmd *cobra.Command, paths []string) error {
-	rel, resources, err := a.loadRelease(paths)
+	rel, input, err := a.loadRelease(cmd, paths)
 	if err != nil {
 		return err
 	}
 	return a.change(cmd, change{
 		plan: func(ctx context.Context, d *deploy.Deployer) (*plan.Plan, error) {
-			return d.Plan(ctx, rel, resources, a.runOptions())
+			return d.PlanInput(ctx, rel, input, a.runOptions())
 		},
 		run: func(ctx context.Context, d *deploy.Deployer, opts deploy.Options) (*deploy.Result, error) {
-			return d.Apply(ctx, rel, resources, opts)
+			return d.ApplyInput(ctx, rel, input, opts)
 		},
 	})
 }

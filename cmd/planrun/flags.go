@@ -18,6 +18,7 @@ import (
 type flags struct {
 	options deploy.Options
 	config  deploy.Config
+	chart   chartFlags
 
 	release string
 	// output is empty when -o is not given, which means text.
@@ -62,12 +63,16 @@ func (a *app) skipWaitFlag(cmd *cobra.Command) {
 	cmd.Flags().Var(cliflag.Selectors(&a.options.SkipWait), "skip-wait", "Do not wait for `KIND[/NAME]` to be ready; repeats")
 }
 
+func (a *app) noHooksFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.options.NoHooks, "no-hooks", false, "Run no hooks")
+}
+
 func (a *app) takeOverFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.options.TakeOverPending, "take-over-pending", false, "Go on although Helm left the newest revision pending")
 }
 
 func (a *app) adoptFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.options.Adopt, "adopt", false, "Take over objects, or a Helm chart's release, that are not ours")
+	cmd.Flags().BoolVar(&a.options.Adopt, "adopt", false, "Take over objects that are not ours, or let manifests replace a chart")
 }
 
 func (a *app) fieldManagerFlag(cmd *cobra.Command) {
@@ -80,14 +85,16 @@ func (a *app) shapeFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.BoolVar(&a.options.CreateNamespace, "create-namespace", false, "Create the release's namespace if it is missing")
 	f.BoolVar(&a.options.AllowEmpty, "allow-empty", false, "Prune what is missing although an input is empty or passed over")
-	f.BoolVar(&a.options.RerunHooks, "rerun-hooks", false, "Make a revision and run its hooks even if nothing changed")
+	f.BoolVar(&a.options.RerunHooks, "rerun-hooks", false, "Render anew, make a revision and run its hooks even if nothing changed")
 	a.adoptFlag(cmd)
 	a.takeOverFlag(cmd)
 	a.allowDeleteFlag(cmd)
 	a.skipWaitFlag(cmd)
 	a.policyFlag(cmd)
+	a.noHooksFlag(cmd)
 	a.remoteFlag(cmd)
 	a.fieldManagerFlag(cmd)
+	a.chartFlags(cmd)
 }
 
 // settled refuses the flags that a saved plan would silently ignore.
@@ -95,6 +102,7 @@ func settled(cmd *cobra.Command) error {
 	for _, name := range []string{
 		"policy",
 		"create-namespace", "allow-empty", "rerun-hooks", "adopt", "take-over-pending", "allow-delete", "skip-wait", "allow-remote", "live",
+		"no-hooks", givenChartFlag(cmd),
 	} {
 		if cmd.Flags().Changed(name) {
 			return usage("--%s cannot change a saved plan: give it when the plan is made", name)
@@ -119,13 +127,18 @@ func (a *app) trackFlags(cmd *cobra.Command) {
 
 // writeFlags adds the flags of a command that changes a release.
 func (a *app) writeFlags(cmd *cobra.Command) {
+	a.runFlags(cmd)
+	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "Show the plan and write nothing")
+	cmd.Flags().BoolVar(&a.confirm, "confirm", false, "Show the plan, ask, and run exactly that plan")
+}
+
+// runFlags adds the flags of a command that runs a plan under a release's lock.
+func (a *app) runFlags(cmd *cobra.Command) {
 	a.releaseFlag(cmd)
 	a.trackFlags(cmd)
 	o := &a.options
 	o.LockTimeout, o.LockDuration, o.CleanupTimeout = defaults.LockTimeout, defaults.LockDuration, defaults.CleanupTimeout
 	f := cmd.Flags()
-	f.BoolVar(&a.dryRun, "dry-run", false, "Show the plan and write nothing")
-	f.BoolVar(&a.confirm, "confirm", false, "Show the plan, ask, and run exactly that plan")
 	f.StringVar(&a.reportFile, "report", "", "Write a report of the run to `FILE` (.json or .html), on failure too")
 	f.Var(cliflag.Duration(&o.LockTimeout, 0), "lock-timeout", "Time to wait for another run of the release; 0 does not wait")
 	f.Var(cliflag.Duration(&o.LockDuration, time.Second), "lock-duration", "Time for which the lock outlives a killed run")

@@ -30,7 +30,7 @@ type graphFlags struct {
 func (a *app) graphCommand() *cobra.Command {
 	var g graphFlags
 	cmd := &cobra.Command{
-		Use:   "graph (PATH... | --plan FILE)",
+		Use:   "graph (PATH... | CHART | --plan FILE)",
 		Short: "Draw the order of a deploy, with or without a cluster",
 		Long: `Draw what waits for what. Without --live no cluster is needed, and the plan is
 that of a first install.`,
@@ -50,6 +50,7 @@ planrun graph manifests/ --fail job/migrate`),
 	}
 	a.releaseFlag(cmd)
 	a.shapeFlags(cmd)
+	a.offlineFlags(cmd)
 	a.outputFlag(cmd, render.DOT, render.Mermaid, render.SVG, render.PNG, render.HTML)
 	f := cmd.Flags()
 	f.StringVar(&g.out, "out", "", "Write to `FILE`; without -o, its extension picks the format")
@@ -93,7 +94,7 @@ func (a *app) graph(cmd *cobra.Command, args []string, g graphFlags) error {
 	case a.output == "" && formatOf(g.out) == "" && filepath.Ext(g.out) != "":
 		return usage("--out: no format is known by the extension of %s: choose one with -o", g.out)
 	}
-	if err := checkOut(g.out, append([]string{g.planFile}, args...)); err != nil {
+	if err := checkOut(g.out, slices.Concat([]string{g.planFile}, args, a.chart.values.Files)); err != nil {
 		return err
 	}
 	p, err := a.choosePlan(cmd, args, g.planFile, g.live)
@@ -142,15 +143,19 @@ func (a *app) choosePlan(cmd *cobra.Command, args []string, planFile string, liv
 		return a.readPlan(cmd, planFile, args)
 	case len(args) == 1 && isSavedPlan(args[0]):
 		return a.readPlan(cmd, args[0], nil)
+	case live && (cmd.Flags().Changed("kube-version") || cmd.Flags().Changed("api-versions")):
+		return nil, usage("with --live a chart sees the real cluster: leave out --kube-version and --api-versions")
 	case live:
 		return a.planLive(cmd, args)
 	}
-	resources, err := a.load(args, resource.LoadOptions{})
+	rel := deploy.Release{Name: cmp.Or(a.release, "release"), Namespace: a.kube.Namespace()}
+	rendering, err := a.renderOffline(cmd, args, resource.Request{Name: rel.Name, Namespace: rel.Namespace, Revision: 1, Install: true})
 	if err != nil {
 		return nil, err
 	}
-	rel := deploy.Release{Name: cmp.Or(a.release, "release"), Namespace: a.kube.Namespace()}
-	return builder.Deploy(a.offlineInput(rel, resources))
+	in := a.offlineInput(rel, rendering.Resources)
+	in.Origin = rendering.Origin
+	return builder.Deploy(in)
 }
 
 func (a *app) drawing(p *plan.Plan, g graphFlags) (func(io.Writer) error, error) {

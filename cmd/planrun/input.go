@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/deploy"
@@ -38,18 +41,49 @@ func (a *app) load(paths []string, opts resource.LoadOptions) ([]resource.Resour
 	return set.Resources, readiness.Check(set.Resources)
 }
 
-// loadRelease reads the manifests of the release that -r names, and refuses
+// input reads the chart or the manifests that the arguments name.
+func (a *app) input(cmd *cobra.Command, args []string) (resource.Input, error) {
+	switch isChart, err := a.namesChart(cmd, args); {
+	case err != nil:
+		return nil, err
+	case isChart:
+		return a.loadChart(cmd, args[0])
+	}
+	resources, err := a.load(args, resource.LoadOptions{})
+	return resource.Set{Resources: resources}, err
+}
+
+// loadRelease reads the input of the release that -r names, and refuses
 // what is wrong whatever the cluster holds.
-func (a *app) loadRelease(paths []string) (deploy.Release, []resource.Resource, error) {
+func (a *app) loadRelease(cmd *cobra.Command, args []string) (deploy.Release, resource.Input, error) {
+	// Someone who gives the name as Helm takes it needs to hear that first.
+	if _, err := a.namesChart(cmd, args); err != nil {
+		return deploy.Release{}, nil, err
+	}
 	rel, err := a.target()
 	if err != nil {
 		return rel, nil, err
 	}
-	resources, err := a.load(paths, resource.LoadOptions{})
-	if err != nil {
-		return rel, nil, err
+	input, err := a.input(cmd, args)
+	if set, plain := input.(resource.Set); plain && err == nil {
+		err = a.checkOffline(rel, set.Resources)
 	}
-	return rel, resources, a.checkOffline(rel, resources)
+	return rel, input, err
+}
+
+// renderOffline gives the input's resources without asking a cluster.
+func (a *app) renderOffline(cmd *cobra.Command, args []string, request resource.Request) (resource.Rendering, error) {
+	input, err := a.input(cmd, args)
+	if err != nil {
+		return resource.Rendering{}, err
+	}
+	ctx, cancel := a.withTimeout(cmd)
+	defer cancel()
+	rendering, err := input.Render(ctx, request)
+	for _, warning := range rendering.Warnings {
+		a.warnings = append(a.warnings, warning.String())
+	}
+	return rendering, cmp.Or(err, readiness.Check(rendering.Resources))
 }
 
 // checkOffline builds a plan only for input that building can refuse: an empty

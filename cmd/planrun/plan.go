@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,7 @@ func (a *app) planCommand() *cobra.Command {
 	var out, planFile string
 	var wantExitCode bool
 	cmd := &cobra.Command{
-		Use:   "plan (PATH... -r NAME | --plan FILE)",
+		Use:   "plan (PATH... -r NAME | CHART -r NAME | --plan FILE)",
 		Short: "Show what apply would do, and write nothing",
 		Long: `Show what apply would do to this cluster, with field diffs from a server-side
 dry run. Secret values are hidden here; a plan saved with --out holds them.`,
@@ -56,7 +57,7 @@ func (a *app) planAndSave(cmd *cobra.Command, paths []string, planFile, out stri
 	if out == "-" {
 		return nil, usage("--out needs a file: a saved plan holds Secrets. For standard output, use -o json")
 	}
-	if err := checkOut(out, append([]string{planFile}, paths...)); err != nil {
+	if err := checkOut(out, slices.Concat([]string{planFile}, paths, a.chart.values.Files)); err != nil {
 		return nil, err
 	}
 	p, err := a.choosePlan(cmd, paths, planFile, true)
@@ -74,12 +75,12 @@ func (a *app) planAndSave(cmd *cobra.Command, paths []string, planFile, out stri
 }
 
 func (a *app) planLive(cmd *cobra.Command, paths []string) (*plan.Plan, error) {
-	rel, resources, err := a.loadRelease(paths)
+	rel, input, err := a.loadRelease(cmd, paths)
 	if err != nil {
 		return nil, err
 	}
 	return query(a, cmd, func(ctx context.Context, d *deploy.Deployer) (*plan.Plan, error) {
-		return d.Plan(ctx, rel, resources, a.runOptions())
+		return d.PlanInput(ctx, rel, input, a.runOptions())
 	})
 }
 

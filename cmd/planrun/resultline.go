@@ -33,6 +33,7 @@ type runFacts struct {
 	Counts   map[plan.Effect]int `json:"counts,omitempty"`
 	Kept     []plan.Change       `json:"kept,omitempty"`
 	Warnings []string            `json:"warnings,omitempty"`
+	Notes    string              `json:"notes,omitempty"`
 }
 
 func newResultLine(r *deploy.Result, err error, code int) resultLine {
@@ -57,7 +58,7 @@ func newResultLine(r *deploy.Result, err error, code int) resultLine {
 }
 
 func factsOf(r *deploy.Result) runFacts {
-	facts := runFacts{Release: r.Release, Changed: r.Changed, Kept: r.Kept, Warnings: r.Warnings}
+	facts := runFacts{Release: r.Release, Changed: r.Changed, Kept: r.Kept, Warnings: r.Warnings, Notes: r.Notes}
 	if r.Plan == nil || r.Result == nil {
 		return facts
 	}

@@ -41,6 +41,7 @@ planrun rollback -r shop --to 3 --dry-run`),
 	a.historyLimitFlag(cmd)
 	a.allowDeleteFlag(cmd)
 	a.skipWaitFlag(cmd)
+	a.noHooksFlag(cmd)
 	a.adoptFlag(cmd)
 	a.takeOverFlag(cmd)
 	a.fieldManagerFlag(cmd)

@@ -116,8 +116,8 @@ planrun apply manifests/ -r shop -n shop --create-namespace`),
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Deploy:", []*cobra.Command{a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.waitCommand()}},
-		{"Look:", []*cobra.Command{a.planCommand(), a.graphCommand(), a.statusCommand(), a.listCommand(), a.historyCommand()}},
+		{"Deploy:", []*cobra.Command{a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.waitCommand(), a.testCommand()}},
+		{"Look:", []*cobra.Command{a.planCommand(), a.graphCommand(), a.renderCommand(), a.statusCommand(), a.listCommand(), a.historyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

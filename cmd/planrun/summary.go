@@ -22,6 +22,9 @@ func summary(r *deploy.Result, err error) []string {
 	if r.Plan.Release.Name == "" {
 		return waitSummary(r, err)
 	}
+	if r.Plan.Action == resource.Test {
+		return []string{redact.Text(testOutcome(r, err == nil))}
+	}
 	lines := []string{redact.Text(outcome(r, err == nil))}
 	if counts := effectCounts(r); err == nil && len(counts) > 0 {
 		lines = append(lines, "  "+countText(counts))
@@ -36,6 +39,12 @@ func summary(r *deploy.Result, err error) []string {
 		for _, line := range text.Lines(path) {
 			lines = append(lines, "  "+line)
 		}
+	}
+	switch {
+	case err == nil && !r.Changed && r.Plan.Action == resource.Upgrade && !r.Plan.Record.Chart.Placeholder:
+		lines = append(lines, "  --rerun-hooks renders the chart anew, with new random values, and runs its hooks")
+	case r.Changed && strings.TrimSpace(r.Notes) != "":
+		lines = append(append(lines, "", "NOTES:"), text.Lines(strings.Trim(r.Notes, "\n"))...)
 	}
 	return lines
 }

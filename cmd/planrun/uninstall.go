@@ -30,6 +30,7 @@ planrun uninstall -r shop -n shop --allow-delete pvc/data`),
 	}
 	a.writeFlags(cmd)
 	a.allowDeleteFlag(cmd)
+	a.noHooksFlag(cmd)
 	a.takeOverFlag(cmd)
 	a.fieldManagerFlag(cmd)
 	cmd.Flags().BoolVar(&a.options.KeepHistory, "keep-history", false, "Keep the history, so that the release can be rolled back")

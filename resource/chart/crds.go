@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/version"
 
+	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -54,7 +55,7 @@ func (j *job) sharedCRDs(ctx context.Context, templated []resource.Resource, mad
 	}
 
 	made.CRDs = map[string]string{}
-	set := resource.Set{Warnings: j.crds.Warnings}
+	set := resource.Set{Warnings: slices.Clip(j.crds.Warnings)}
 	var queries []resource.Lookup
 	for _, r := range j.crds.Resources {
 		if slices.ContainsFunc(templated, func(t resource.Resource) bool { return t.ID == r.ID }) {
@@ -63,7 +64,7 @@ func (j *job) sharedCRDs(ctx context.Context, templated []resource.Resource, mad
 		key := r.ID.String()
 		made.CRDs[key] = r.Digest()
 		changed := before.CRDs[key] != "" && before.CRDs[key] != made.CRDs[key] || slices.Contains(owed, key)
-		r.Policy = resource.Policy{Shared: true, CreateOnly: !changed, Keep: resource.Keep{Always: true}}
+		r.Policy = resource.Policy{Unowned: true, CreateOnly: !changed, Keep: resource.Keep{Always: true}}
 		set.Resources = append(set.Resources, r)
 		if changed {
 			made.Rewritten = append(made.Rewritten, key)
@@ -78,15 +79,25 @@ func (j *job) sharedCRDs(ctx context.Context, templated []resource.Resource, mad
 	}
 	for i := range set.Resources {
 		r := &set.Resources[i]
-		if r.Policy.CreateOnly || !r.ID.IsCRD() {
+		if r.Policy.CreateOnly {
 			continue
 		}
-		if found, _ := j.cluster.find(ctx, lookupOf(*r)); len(found) > 0 {
-			var kept []string
-			if r.Object, kept = withVersionsOf(&found[0], r.Object); len(kept) > 0 {
-				set.Warnings = append(set.Warnings, resource.Problem{Source: r.Source, Object: r.ID, Message: fmt.Sprintf(
-					"the cluster's copy also serves %s, which stays, since other releases may use it", strings.Join(kept, " and "))})
-			}
+		warn := func(format string, args ...any) {
+			set.Warnings = append(set.Warnings, resource.Problem{Source: r.Source, Object: r.ID, Message: fmt.Sprintf(format, args...)})
+		}
+		found, _ := j.cluster.find(ctx, lookupOf(*r))
+		if len(found) == 0 {
+			continue
+		}
+		annotations := found[0].GetAnnotations()
+		if owner, namespace := annotations[marks.ReleaseName], annotations[marks.ReleaseNamespace]; owner != "" && (owner != j.req.Name || namespace != j.req.Namespace) {
+			r.Policy.CreateOnly = true
+			warn("is not updated: it belongs to release %q in namespace %q", owner, namespace)
+			continue
+		}
+		var kept []string
+		if r.Object, kept = withVersionsOf(&found[0], r.Object); len(kept) > 0 {
+			warn("the cluster's copy also serves %s, which stays, since other releases may use it", strings.Join(kept, " and "))
 		}
 	}
 	return set, nil

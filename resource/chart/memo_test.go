@@ -80,7 +80,7 @@ func (w *world) attempt(in chart.Input) resource.Rendering {
 	}
 	w.put(object("Secret", fmt.Sprint("sh.helm.release.v1.rel.v", w.request.Revision), nil), "helm")
 	w.request.Newest = &resource.Stored{Revision: w.request.Revision, Origin: r.Origin, Resources: func() ([]resource.Resource, error) {
-		return slices.DeleteFunc(slices.Clone(r.Resources), func(r resource.Resource) bool { return r.Policy.Shared }), nil
+		return slices.DeleteFunc(slices.Clone(r.Resources), func(r resource.Resource) bool { return r.Policy.Unowned }), nil
 	}}
 	w.request.Revision++
 	return r
@@ -206,7 +206,7 @@ func crd(versions ...string) string {
 func TestASharedCRDIsWrittenOnlyWhenThisReleasesCopyChanges(t *testing.T) {
 	// written gives the versions that a rendering writes over the cluster's, with a star for the stored one.
 	written := func(r resource.Rendering) string {
-		if !r.Resources[0].Policy.Shared || !r.Resources[0].Policy.Keep.Always {
+		if !r.Resources[0].Policy.Unowned || !r.Resources[0].Policy.Keep.Always {
 			t.Errorf("the policy is %+v", r.Resources[0].Policy)
 		}
 		if r.Resources[0].Policy.CreateOnly {

@@ -162,10 +162,19 @@ func readTemplates(files map[string]string) (resource.Set, error) {
 		keys := slices.Collect(maps.Keys(parts))
 		sort.Sort(releaseutil.BySplitManifestsOrder(keys))
 		for _, key := range keys {
-			documents = append(documents, resource.TemplateOutput{Source: name, Text: parts[key]})
+			// Helm's record ends each document with one newline, and a last block scalar depends on that.
+			documents = append(documents, resource.TemplateOutput{Source: name, Text: strings.TrimSpace(parts[key]) + "\n"})
 		}
 	}
 	set, err := resource.ReadRendered(documents)
+	// Helm drops a hook whose event it does not know. The loader has warned of it.
+	set.Resources = slices.DeleteFunc(set.Resources, func(r resource.Resource) bool {
+		if !r.Policy.Skip || r.Object.GetAnnotations()["helm.sh/hook"] == "" {
+			return false
+		}
+		_, test := r.AsTest()
+		return !test
+	})
 	rank := map[string]int{}
 	for i, kind := range releaseutil.InstallOrder {
 		rank[kind] = i - len(releaseutil.InstallOrder) // Other kinds get 0, and so come last.

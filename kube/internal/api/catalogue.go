@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/samber/lo/parallel"
+	"golang.org/x/sync/errgroup"
 	discoveryv2 "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +19,8 @@ import (
 // Catalogue is every kind that a cluster serves, each in its preferred version.
 type Catalogue struct {
 	Entries []Entry
+	// Served lists each version too, as "apps/v1" and "apps/v1/Deployment". Subresources' kinds are among them.
+	Served []string
 	// Unavailable lists the group versions whose discovery failed.
 	Unavailable []string
 }
@@ -52,15 +55,21 @@ type index struct {
 // of every API group into whoever embeds planrun.
 func (c *Client) Catalogue(ctx context.Context) (Catalogue, error) {
 	var catalogue Catalogue
-	for _, path := range []string{"/api", "/apis"} {
-		var listed index
-		body, err := c.Do(ctx, Request{Path: path, Accept: aggregated})
-		if err == nil {
-			err = json.Unmarshal(body, &listed)
-		}
-		if err != nil {
-			return Catalogue{}, fmt.Errorf("discover the cluster's kinds: %w", err)
-		}
+	var indexes [2]index
+	var both errgroup.Group
+	for i, path := range []string{"/api", "/apis"} {
+		both.Go(func() error {
+			body, err := c.Do(ctx, Request{Path: path, Accept: aggregated})
+			if err != nil {
+				return err
+			}
+			return json.Unmarshal(body, &indexes[i])
+		})
+	}
+	if err := both.Wait(); err != nil {
+		return Catalogue{}, fmt.Errorf("discover the cluster's kinds: %w", err)
+	}
+	for _, listed := range indexes {
 		for _, group := range listed.Items {
 			catalogue.addGroup(group)
 		}
@@ -90,7 +99,7 @@ func (c *Catalogue) addGroup(group discoveryv2.APIGroupDiscovery) {
 				Kind: r.ResponseKind.Kind, Namespaced: r.Scope == discoveryv2.ScopeNamespace,
 			})
 			for _, sub := range r.Subresources {
-				resources = append(resources, metav1.APIResource{Name: r.Resource + "/" + sub.Subresource})
+				resources = append(resources, metav1.APIResource{Name: r.Resource + "/" + sub.Subresource, Kind: lo.FromPtr(sub.ResponseKind).Kind})
 			}
 		}
 		c.add(gv, resources)
@@ -120,7 +129,11 @@ func (c *Catalogue) addOneByOne(ctx context.Context, client *Client, listed inde
 }
 
 func (c *Catalogue) add(gv schema.GroupVersion, resources []metav1.APIResource) {
+	c.Served = append(c.Served, gv.String())
 	for _, served := range resources {
+		if served.Kind != "" {
+			c.Served = append(c.Served, gv.String()+"/"+served.Kind)
+		}
 		if !strings.Contains(served.Name, "/") {
 			names := append([]string{strings.ToLower(served.Kind), served.Name, served.SingularName}, served.ShortNames...)
 			c.Entries = append(c.Entries, Entry{kindOf(gv, served, resources), names, served.Verbs})

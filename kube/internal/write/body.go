@@ -21,8 +21,10 @@ func (w Writer) Marked(o Object) api.Object {
 	object := maps.Clone(o.Object.Object)
 	metadata := ownChild(object, "metadata")
 	labels, annotations := ownChild(metadata, "labels"), ownChild(metadata, "annotations")
-	labels[marks.ManagedBy], labels[marks.Release] = marks.ManagedByValue, w.Release.Name
-	annotations[marks.ReleaseName], annotations[marks.ReleaseNamespace] = w.Release.Name, w.Release.Namespace
+	if !o.Policy.Unowned {
+		labels[marks.ManagedBy], labels[marks.Release] = marks.ManagedByValue, w.Release.Name
+		annotations[marks.ReleaseName], annotations[marks.ReleaseNamespace] = w.Release.Name, w.Release.Namespace
+	}
 	// A keep mark that somebody set on the live object is theirs, and must go on counting.
 	if live := w.Seen.Meta(o.ID); live != nil && annotations[marks.KeepAdded] != nil &&
 		managed.OthersOwnAnnotation(live.ManagedFields, w.Client.FieldManager(), marks.HelmKeep) {

@@ -16,6 +16,9 @@ type Chunk struct {
 // Size is the chunk's length in bytes.
 func (c Chunk) Size() int { return len(c.text) }
 
+// Text is the chunk as it was written.
+func (c Chunk) Text() string { return c.text }
+
 // Contains reports whether the chunk's text holds s.
 func (c Chunk) Contains(s string) bool { return strings.Contains(c.text, s) }
 

@@ -121,6 +121,8 @@ func (b *board) headline() string {
 		return "Waiting for " + text.Count(len(b.objects), "object")
 	case b.plan.Action == resource.Uninstall:
 		return "Uninstalling " + name
+	case b.plan.Action == resource.Test:
+		return fmt.Sprintf("Testing %s, revision %d", name, key.Revision)
 	case !b.plan.NewRevision:
 		return fmt.Sprintf("Checking %s against revision %d", name, key.Revision)
 	case b.plan.Action == resource.Rollback:
