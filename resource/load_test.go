@@ -216,7 +216,7 @@ var badInputs = []struct{ text, at, says string }{
 	{yamlB + "  annotations:\n    a: " + strings.Repeat("a", 256<<10), ":5:", "annotations hold 262145 bytes"},
 	{"{apiVersion: a.test/v1, kind: Thing, metadata: {name: t}, spec: " + strings.Repeat("a", 3<<19) + "}", ":1:", "takes at most 1572864"},
 	{yamlB + "unknown: " + strings.Repeat("a", 3<<20), ":1:", "takes at most 3145728"},
-	{yamlB + "a: [" + strings.Repeat("1,", 2<<20) + "]", ":1:", "limit of 1600000 keys and values"},
+	{yamlB + "a: [" + strings.Repeat("1,", 2<<20) + "]", ":1:", "limit of 1200000 keys and values"},
 	{"apiVersion: kapp.k14s.io/v1alpha1\nkind: Config\nrebaseRules: [{}]\n", ":3:", "cannot follow the rebaseRules"},
 	{yamlB + "  labels: {kapp.k14s.io/config: ''}\ndata: {config.yml: 'waitRules: [{}]'}\n", ":1:", "cannot follow the waitRules"},
 	{"\x1f\x8b\x08\x00", ": ", "compressed"},

@@ -17,8 +17,8 @@ import (
 const (
 	// maxDepth bounds nesting.
 	maxDepth = 200
-	// maxValues bounds the keys and values of each object. The YAML parser needs 250 bytes for each.
-	maxValues = 1_600_000
+	// maxValues bounds the keys and values of each object. Parsing YAML needs up to 350 bytes for each.
+	maxValues = 1_200_000
 	// MaxYAMLBytes bounds a YAML document, whose parser needs many times its size.
 	MaxYAMLBytes = 64 << 20
 	// MaxExpansion bounds what aliases add, in bytes; see [Result.Expansion].
