@@ -135,7 +135,7 @@ func TestControllerArgoRollouts(t *testing.T) {
 	t.Run("first deploy, no-op and promoted change", func(t *testing.T) {
 		s := newScene(t)
 		s.Apply(app("v1", works, lenient)...).Sees("Rollout/web ready").Succeeds()
-		s.Omits(s.Apply(app("v1", works, lenient)...).Succeeds().Transcript(), "Rollout/web progressing")
+		s.Omits(s.Apply(app("v1", works, lenient)...).Succeeds().Transcript(), "rolling out", "warning")
 		s.Apply(app("v2", works, lenient)...).Sees("Rollout/web progressing", "timed pause").Sees("Rollout/web ready").Succeeds()
 		serves(s, "v2")
 	})
