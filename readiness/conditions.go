@@ -41,7 +41,7 @@ func judgeConditions(all fields.Conditions) Verdict {
 		v := judgeCondition(c)
 		switch {
 		case c.Stale && (current || summary.True()) && !isWord(c.Type, summaries):
-			continue // Its controller has moved on, and left it behind.
+			continue // The controller reports on the new generation, and no longer updates this condition.
 		case summary.True() && !overrides(c):
 			continue
 		case summary.True() && v.State == Failed && c.Type != "Stalled":

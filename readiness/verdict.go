@@ -1,5 +1,6 @@
 // Package readiness judges whether an object is ready. Its rules are pure: an
-// object and its pods go in, a verdict with a reason comes out.
+// object goes in, and a verdict with a reason comes out. Package track adds what
+// takes pods, owned workloads and time to tell.
 package readiness
 
 // State is the judgement of an object.
@@ -8,13 +9,13 @@ type State string
 // The states. A deploy goes on past Ready, and with a warning past Suspended
 // (hooks excepted) and Unknown.
 const (
-	Ready       State = "ready"
-	Progressing State = "progressing"
-	Failed      State = "failed"
-	Suspended   State = "suspended"
-	Unknown     State = "unknown"
-	Terminating State = "terminating"
-	Absent      State = "absent"
+	Ready       State = "ready"       // It does what its manifest asks.
+	Progressing State = "progressing" // It is not ready yet.
+	Failed      State = "failed"      // It will not become ready.
+	Suspended   State = "suspended"   // It is paused on purpose.
+	Unknown     State = "unknown"     // Nothing shows whether it works.
+	Terminating State = "terminating" // It is being deleted.
+	Absent      State = "absent"      // It does not exist.
 )
 
 // Passes reports whether a deploy may go on past an ordinary resource in this state.

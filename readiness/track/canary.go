@@ -1,6 +1,7 @@
 package track
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -65,7 +66,7 @@ func (t *Tracker) promotion(l *look, v readiness.Verdict) readiness.Verdict {
 	}
 	o := fields.Map(l.Object.Object)
 	// status.lastTransitionTime would not do: Flagger renews it at each look at a failed canary.
-	decided := o.Conditions().Get("Promoted").Updated()
+	decided := cmp.Or(o.Conditions().Get("Promoted").Updated(), writeTimes(l.Object).status)
 	var changed time.Time
 	var unpromoted string
 	for _, c := range l.Copies {
@@ -74,12 +75,12 @@ func (t *Tracker) promotion(l *look, v readiness.Verdict) readiness.Verdict {
 			return unverified(fields.Explain("its target cannot be compared with the primary", c.Err.Error()))
 		case c.Err != nil:
 			return v
-		case c.Original != nil && (c.Primary == nil || promoted(c.Original) != promoted(c.Primary)):
+		case c.Original != nil && c.unpromoted(decided):
 			changed, unpromoted = latest(changed, writeTimes(c.Original).spec), c.Original.GetKind()+" "+c.Original.GetName()
 		}
 	}
 	switch {
-	case unpromoted == "" && v.State == readiness.Failed && l.Copies[0].Original != nil:
+	case unpromoted == "" && v.State == readiness.Failed && !slices.ContainsFunc(l.Copies, func(c Copy) bool { return c.Primary == nil }):
 		// Flagger starts no analysis for a return to what it last promoted, and stays Failed.
 		return readiness.Verdict{State: readiness.Ready, Reason: "the rejected change was taken back"}
 	case unpromoted == "", v.State == readiness.Failed && changed.Before(decided):
@@ -98,6 +99,16 @@ func (t *Tracker) promotion(l *look, v readiness.Verdict) readiness.Verdict {
 		return unverified(unpromoted + " differs from its primary copy, and no analysis has started")
 	}
 	return v
+}
+
+// unpromoted reports whether the original differs from its primary copy or, if
+// there is none, whether it has been written since the canary's last outcome.
+func (c Copy) unpromoted(decided time.Time) bool {
+	if c.Primary != nil {
+		return promoted(c.Original) != promoted(c.Primary)
+	}
+	written := writeTimes(c.Original).spec
+	return written.After(decided) || written.Equal(decided) && c.Original.GetGeneration() > 1
 }
 
 // promoted gives the part of an object that a promotion copies, without Flagger's own marks.

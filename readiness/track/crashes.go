@@ -20,7 +20,7 @@ const (
 	// settleMargin, or has been up for settleLimit.
 	settleMargin = 5 * time.Second
 	settleLimit  = 30 * time.Second
-	// lonePatience is how long one pod may stay over its allowance on the strength of its healthy siblings.
+	// lonePatience is how long one pod may stay over its allowance of failures while the workload as a whole is within its own.
 	lonePatience = 20 * time.Second
 
 	// steadyTime is how long a new container without a probe must stay up: a bad
@@ -35,7 +35,7 @@ type podID struct {
 	name string
 }
 
-// podRecord holds counts, never increments, so that seeing a failure again does not count it again.
+// podRecord holds a pod's failures as its status counts them, so that seeing a failure again does not count it again.
 type podRecord struct {
 	// failures is that of the worst container: those that fail together have one cause.
 	failures   int
@@ -187,7 +187,7 @@ func (t *Tracker) applyAllowance(l *look) {
 		}
 		over := exceeded && t.lasted(l, "allowance", t.tracking.FailureThreshold)
 		alone := byDefault && f.failures > t.allowance() && t.lasted(l, "allowance/"+f.pod.Name, t.patience(lonePatience))
-		// What had time to recover, and is running now, gets the chance to stay up.
+		// A container that is running again is not failed while it waits out its failure threshold or its healthy siblings' allowance.
 		recovering := f.rank == rankRestarted && (t.tracking.FailureThreshold > 0 || !exceeded)
 		f.fatal = f.fatal || (over || alone) && !recovering
 	}

@@ -28,7 +28,7 @@ func (t *Tracker) inspectCreation(l *look) {
 	// Each new pod is progress, and starts the clock again.
 	count := max(len(r.pods), r.created)
 	if message, refused := t.refusal(l); refused && (count < r.want || l.kind == jobKind) {
-		// What comes before names a pod that never was, and another one at each attempt.
+		// The start of the message names the refused pod, whose name is new at each attempt.
 		if _, cause, found := strings.Cut(message, `" is forbidden: `); found {
 			message = cause
 		}

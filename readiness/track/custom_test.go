@@ -150,6 +150,12 @@ func TestCanaryIsJudgedByWhatItPromoted(t *testing.T) {
 	canary("Failed", -60, 0, "v3").waits(0, 20, "analysis of the change")
 	canary("Failed", -60, 0, "v1").expect(0, isReady, "taken back")
 
+	for written, want := range map[int]readiness.State{-90: isFailed, 0: isProgressing} {
+		s = canary("Failed", -60, written, "v1")
+		s.Copies[0].Primary = nil
+		s.expect(0, want, "canary Failed")
+	}
+
 	s = canary("Succeeded", -60, -90, "v1")
 	s.Copies = append(s.Copies, Copy{Original: object(t, "v1 ConfigMap", stamped(0, 0, 0)+"data: {a: new}"), Primary: object(t, "v1 ConfigMap", "data: {a: old}")})
 	s.waits(0, 20, "change to ConfigMap api")

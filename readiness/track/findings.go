@@ -15,7 +15,7 @@ import (
 // defaultPatience is how long a trouble that may pass by itself is borne.
 const defaultPatience = time.Minute
 
-// rank orders findings by how much they explain.
+// rank orders findings: the highest gives the object's reason.
 type rank int
 
 const (
@@ -112,7 +112,7 @@ func (t *Tracker) conclude(l *look, v readiness.Verdict) Progress {
 	return p
 }
 
-// settled reports whether nothing more is expected of the pod.
+// settled reports whether the pod has succeeded, or is ready and meant to keep running.
 func settled(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || podstate.Ready(pod) && !podstate.RunsOnce(pod)
 }

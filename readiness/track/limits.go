@@ -53,7 +53,7 @@ func working(l *look) bool {
 	})
 }
 
-// fingerprint is a sum, so that the order of pods and events does not matter.
+// fingerprint changes when the object, its pods or their Events do. It is a sum, so that their order does not matter.
 func fingerprint(l *look, v readiness.Verdict) uint64 {
 	var sum uint64
 	hash := fnv.New64a()

@@ -33,8 +33,9 @@ type Owned struct {
 }
 
 type ownedProgress struct {
-	Owned
 	Progress
+	Object             *unstructured.Unstructured
+	Indirect, Presumed bool
 	// finishes marks a Job, or a Pod that is meant to end.
 	finishes bool
 	// activity is the fingerprint of the workload and its pods.
@@ -63,7 +64,7 @@ func (t *Tracker) observeOwned(l *look) {
 		p := tracker.Observe(w.Observation)
 		l.wake(p.Recheck)
 		l.steadyAt = latest(l.steadyAt, p.SteadyAt)
-		l.owned = append(l.owned, ownedProgress{w, p, Finishes(w.Object), tracker.activity.fingerprint})
+		l.owned = append(l.owned, ownedProgress{p, w.Object, w.Indirect, w.Presumed, Finishes(w.Object), tracker.activity.fingerprint})
 	}
 	slices.SortFunc(l.owned, func(a, b ownedProgress) int {
 		return cmp.Or(trueFirst(a.State == readiness.Failed, b.State == readiness.Failed), trueFirst(a.Container != "", b.Container != ""),
@@ -93,7 +94,7 @@ func (t *Tracker) weighOwned(l *look, p Progress) Progress {
 	default:
 		p.Reason += "; " + reason
 	}
-	p.Pods, p.Container = w.Progress.Pods, w.Container
+	p.Pods, p.Container = w.Pods, w.Container
 	return p
 }
 
@@ -117,7 +118,7 @@ func (t *Tracker) failsOwner(l *look, w ownedProgress) bool {
 	switch {
 	case w.State != readiness.Failed:
 		return false
-	case w.finishes || w.Object.GetKind() == podKind.Kind && len(w.Progress.Pods) == 1 && podstate.Disrupted(w.Progress.Pods[0]):
+	case w.finishes || w.Object.GetKind() == podKind.Kind && len(w.Pods) == 1 && podstate.Disrupted(w.Pods[0]):
 		// An operator starts such work again itself, so one failed attempt is not the end.
 		return fields.Map(w.Object.Object).Int("status", "failed") > int64(t.allowance())
 	case t.opts.Once || t.again:
@@ -125,8 +126,8 @@ func (t *Tracker) failsOwner(l *look, w ownedProgress) bool {
 	}
 	// What was broken before the spec or the operator changed may be what the change mends.
 	asked, newOperator := t.askedAt(l), t.graceFrom.After(t.began)
-	if len(w.Progress.Pods) > 0 {
-		pod := w.Progress.Pods[0]
+	if len(w.Pods) > 0 {
+		pod := w.Pods[0]
 		if t.follows(asked, pod.CreationTimestamp.Time, pod) && (t.specChanged() || !newOperator) {
 			return true
 		}

@@ -64,7 +64,7 @@ func (t *Tracker) inspectEnded(l *look, pod *corev1.Pod) {
 	switch {
 	case l.kind == podKind:
 	case supervised(l, pod):
-		// An earlier attempt explains less than what stops the present one.
+		// A Job's earlier, failed pod explains less than what stops its present one.
 		f.rank = rankRestarted
 	case pod.CreationTimestamp.Time.Before(t.countFrom):
 		return // Evicted pods linger long after they were replaced.

@@ -29,7 +29,7 @@ type Rule struct {
 	Strength Strength
 	// Ready asks for more than existence.
 	Ready bool
-	// Pulls marks what a hook cannot do without.
+	// Pulls marks what a hook cannot do without, and so moves ahead of that hook.
 	Pulls bool
 	// Subject marks what the user's readiness is about, so that even an unchanged user is judged only after it is written.
 	Subject bool
@@ -102,7 +102,7 @@ func Find(objects []*resource.Resource, verb func(object int) string) *Graph {
 			g.podNeeds(i)
 		}
 	}
-	// Pods come first, because a webhook asks what its backend's pods lack.
+	// Pod templates are read first: a webhook's order depends on whether its backend uses a Secret that is not in the set.
 	for i, r := range objects {
 		if need := needs[kindOf(r.ID)]; need != nil {
 			need(g, i)

@@ -185,7 +185,8 @@ func TestContainerWithoutAProbeMustStayUp(t *testing.T) {
 	if took := time.Since(began); took < 3*time.Second {
 		t.Errorf("deployed %s after the container started", took)
 	}
-	s.Omits(run.Transcript()[strings.Index(run.Transcript(), "Deployment/web ready"):], "progressing")
+	_, afterReady, _ := strings.Cut(run.Sees("Deployment/web ready").Transcript(), "Deployment/web ready")
+	s.Omits(afterReady, "progressing")
 }
 
 func TestBarePodIsNotReadyOnItsOldContainer(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/test/proxy"
 	"github.com/planrun/planrun/test/scene"
@@ -200,5 +201,22 @@ func TestOperator(t *testing.T) {
 				t.Errorf("more than one page of the neighbours was read: %v", r.Query)
 			}
 		}
+
+		// Neither its name nor a label leads to this one, which is owned through another custom object.
+		named := func(name string) string { return strings.Replace(o.server("v1", works), "name: db", "name: "+name, 1) }
+		ownedBy := func(owner, manifest string) string {
+			uid := o.Cluster.Kubectl(t, "-n", o.Release.Namespace, "get", "servers."+group, owner, "-o", "jsonpath={.metadata.uid}")
+			return strings.Replace(manifest, "metadata: {", fmt.Sprintf("metadata: {ownerReferences: [{apiVersion: %s/v1, kind: Server, name: %s, uid: %s}], ", group, owner, uid), 1)
+		}
+		o.ApplyWith(deploy.Options{Shape: plan.Shape{SkipWait: o.Selectors("Server")}}, o.Load(named("top"))).Succeeds()
+		o.SetStatus(named("top"), "{phase: Creating}")
+		o.Create(ownedBy("top", named("middle")))
+		o.Create(ownedBy("middle", deployment("zz", fails)))
+		testbed.Eventually(t, func() error {
+			if status := o.status(); !strings.Contains(status.Reason, fmt.Sprintf(crashes, "zz")) {
+				return errors.New(status.Reason)
+			}
+			return nil
+		})
 	})
 }

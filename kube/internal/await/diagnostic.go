@@ -82,17 +82,17 @@ func (w *wait) diagnostic(ctx context.Context) Diagnostic {
 }
 
 // cleanValues cleans every string in place: a status message may quote a Secret.
-func (f *Waiter) cleanValues(value any) any {
+func (wr *Waiter) cleanValues(value any) any {
 	switch value := value.(type) {
 	case string:
-		return strings.Join(lo.Map(strings.Split(value, "\n"), func(line string, _ int) string { return f.Clean(line) }), "\n")
+		return strings.Join(lo.Map(strings.Split(value, "\n"), func(line string, _ int) string { return wr.Clean(line) }), "\n")
 	case map[string]any:
 		for key, child := range value {
-			value[key] = f.cleanValues(child)
+			value[key] = wr.cleanValues(child)
 		}
 	case []any:
 		for i, child := range value {
-			value[i] = f.cleanValues(child)
+			value[i] = wr.cleanValues(child)
 		}
 	}
 	return value

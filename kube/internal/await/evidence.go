@@ -26,8 +26,8 @@ const (
 	mostEvents     = 5
 )
 
-// cutShort is the error of a wait whose context ended. Only a time-out makes the
-// object itself a suspect, and its logs worth fetching.
+// cutShort is the error of a wait whose context ended. Logs are fetched only at a
+// time-out: after a signal or another object's failure, nothing is wrong with this one.
 func (w *wait) cutShort(ctx context.Context) error {
 	cause := context.Cause(ctx)
 	if w.steadying {
@@ -69,8 +69,8 @@ func (w *wait) investigate(ctx context.Context) *plan.Evidence {
 	return evidence
 }
 
-// telling picks, from warnings in order of time, those that add to the reason:
-// the newest of each sort, since every replica and every retry has its own.
+// telling picks, from warning Events in order of time, those that add to the reason.
+// Every replica and every retry repeats an Event, so only the newest of each sort is kept.
 func telling(warnings []*corev1.Event, reason string, crashed bool) []*corev1.Event {
 	sortOf := func(e *corev1.Event) [3]string {
 		firstWord, _, _ := strings.Cut(e.Message, " ")

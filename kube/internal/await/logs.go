@@ -192,8 +192,8 @@ func (f *logFeed) tail(key instance) []string {
 }
 
 // readLog calls each for every line, cleaned and cut to length.
-func (f *Waiter) readLog(ctx context.Context, pod *corev1.Pod, query url.Values, each func(string)) error {
-	body, err := f.Client.Stream(ctx, api.Request{Path: api.PodKind.Path(pod.Namespace, pod.Name) + "/log", Query: query, Accept: "*/*"})
+func (wr *Waiter) readLog(ctx context.Context, pod *corev1.Pod, query url.Values, each func(string)) error {
+	body, err := wr.Client.Stream(ctx, api.Request{Path: api.PodKind.Path(pod.Namespace, pod.Name) + "/log", Query: query, Accept: "*/*"})
 	if err != nil {
 		return err
 	}
@@ -205,7 +205,7 @@ func (f *Waiter) readLog(ctx context.Context, pod *corev1.Pod, query url.Values,
 			return lo.Ternary(err == io.EOF, nil, err)
 		}
 		if !skipping && !bytes.HasPrefix(raw, []byte(removedLog)) {
-			line := f.Clean(string(raw))
+			line := wr.Clean(string(raw))
 			if len(line) > longestLine {
 				line = strings.ToValidUTF8(line[:longestLine], "") + "…"
 			}

@@ -25,7 +25,7 @@ type operators struct {
 
 // Expect tells the waiter the operations of the plan that is about to run. A
 // custom object's time to get a status then starts when its operator is up.
-func (f *Waiter) Expect(ops []operation.Operation) {
+func (wr *Waiter) Expect(ops []operation.Operation) {
 	var manifests []*resource.Resource
 	seen, written, pending := map[resource.ID]bool{}, map[resource.ID]bool{}, map[resource.ID]bool{}
 	if !slices.ContainsFunc(ops, func(op operation.Operation) bool { return track.MayOwn(op.Resource.GroupKind()) }) {
@@ -45,13 +45,13 @@ func (f *Waiter) Expect(ops []operation.Operation) {
 		// The watches open before the write, and so see all that an operator makes of it.
 		// Where the Namespace is new, the right to look into it may be too.
 		if namespace := op.Resource.Namespace; track.MayOwn(op.Resource.GroupKind()) && !written[resource.ID{Kind: "Namespace", Name: namespace}] {
-			f.Hub.Owners(namespace).Start()
+			wr.Hub.Owners(namespace).Start()
 		}
 	}
-	f.operators.mu.Lock()
-	defer f.operators.mu.Unlock()
-	f.operators.pending = pending
-	f.operators.byKind = sync.OnceValue(func() map[schema.GroupKind][]resource.ID { return refs.Operators(manifests) })
+	wr.operators.mu.Lock()
+	defer wr.operators.mu.Unlock()
+	wr.operators.pending = pending
+	wr.operators.byKind = sync.OnceValue(func() map[schema.GroupKind][]resource.ID { return refs.Operators(manifests) })
 }
 
 // enter counts a wait for a workload, until done is called.

@@ -14,8 +14,8 @@ import (
 )
 
 // Present waits until the object exists, and is not on its way out.
-func (f *Waiter) Present(ctx context.Context, t Target) error {
-	return f.until(ctx, t, func(object api.Object, gone bool) (readiness.Verdict, bool) {
+func (wr *Waiter) Present(ctx context.Context, t Target) error {
+	return wr.until(ctx, t, func(object api.Object, gone bool) (readiness.Verdict, bool) {
 		if gone || object.GetDeletionTimestamp() != nil {
 			return readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}, false
 		}
@@ -24,8 +24,8 @@ func (f *Waiter) Present(ctx context.Context, t Target) error {
 }
 
 // Appeared is [Waiter.Present] as the first step of a wait for readiness.
-func (f *Waiter) Appeared(ctx context.Context, t Target) error {
-	return f.until(ctx, t, func(_ api.Object, gone bool) (readiness.Verdict, bool) {
+func (wr *Waiter) Appeared(ctx context.Context, t Target) error {
+	return wr.until(ctx, t, func(_ api.Object, gone bool) (readiness.Verdict, bool) {
 		if gone {
 			return readiness.Verdict{State: readiness.Absent, Reason: "does not exist"}, false
 		}
@@ -34,9 +34,9 @@ func (f *Waiter) Appeared(ctx context.Context, t Target) error {
 }
 
 // Absent waits until the object is gone. Finalizers are named, never removed.
-func (f *Waiter) Absent(ctx context.Context, t Target) error {
+func (wr *Waiter) Absent(ctx context.Context, t Target) error {
 	t.Deadline = time.Time{}
-	return f.until(ctx, t, func(object api.Object, gone bool) (readiness.Verdict, bool) {
+	return wr.until(ctx, t, func(object api.Object, gone bool) (readiness.Verdict, bool) {
 		switch {
 		case gone:
 			return readiness.Verdict{State: readiness.Absent, Reason: "is gone"}, true
@@ -61,7 +61,7 @@ func remainingContent(object api.Object) string {
 	return text
 }
 
-func (f *Waiter) until(ctx context.Context, t Target, judge func(object api.Object, gone bool) (readiness.Verdict, bool)) error {
+func (wr *Waiter) until(ctx context.Context, t Target, judge func(object api.Object, gone bool) (readiness.Verdict, bool)) error {
 	signal := watch.NewSignal()
 	defer t.Cell.Notify(signal)()
 	if err := t.Cell.Load(ctx); err != nil {
@@ -72,9 +72,9 @@ func (f *Waiter) until(ctx context.Context, t Target, judge func(object api.Obje
 		if !done {
 			verdict = t.limited(verdict)
 		}
-		if verdict.Reason = f.Clean(verdict.Reason); verdict != shown && verdict.State != "" {
+		if verdict.Reason = wr.Clean(verdict.Reason); verdict != shown && verdict.State != "" {
 			shown = verdict
-			f.Listener.Status(t.Op, verdict)
+			wr.Listener.Status(t.Op, verdict)
 		}
 		if done {
 			return nil

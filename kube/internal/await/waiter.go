@@ -21,9 +21,13 @@ import (
 // Listener hears what happens during waits. It is called from many goroutines,
 // with text that is fit to show.
 type Listener interface {
+	// Status is called when an object's verdict changes.
 	Status(op operation.Operation, verdict readiness.Verdict)
+	// Log is called for each line of a container's log that is to be shown.
 	Log(op operation.Operation, pod, container, line string)
+	// ClusterEvent is called once for each Event about the object or, if pod is set, about that pod.
 	ClusterEvent(op operation.Operation, pod, text string)
+	// Warning is called for what the user should know, and does not fail the run.
 	Warning(text string)
 }
 
@@ -55,7 +59,7 @@ type Waiter struct {
 	// shownLines counts by container instance, and shownEvents holds by UID, what
 	// a second wait for the same object must not show again.
 	shownLines, shownEvents sync.Map
-	// inquiries counts the objects whose evidence was fetched after a time-out.
+	// inquiries counts the objects whose logs were fetched for a time-out or a status.
 	inquiries atomic.Int32
 	// lateBinding remembers, by storage class, whether it binds on first use.
 	lateBinding sync.Map
