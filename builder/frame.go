@@ -98,10 +98,8 @@ func (f frame) close(last []*node, writes bool) {
 	}
 	sources, sinks := f.trim()
 	housekeeping := f.plan.Housekeep(begin, end)
-	root := none
 	if begin != "" {
-		var marking []int
-		root, marking = f.begin(begin, sources, housekeeping.Begun)
+		root, marking := f.begin(begin, sources, housekeeping.Begun)
 		if len(sinks) == 0 {
 			sinks = []int{root}
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/samber/lo"
 	"pgregory.net/rapid"
 
 	"github.com/planrun/planrun/builder"
@@ -63,17 +64,25 @@ func (w *world) attempt(in builder.Input) *plan.Plan {
 	return w.checked(p, err)
 }
 
+// mustBeSpared knows one exception to a keep mark: a hook Job makes room for its next run.
+func mustBeSpared(op operation.Operation) bool {
+	rerun := op.Cause == operation.CauseRecreate && op.Resource.Kind == "Job" && len(op.Manifest.Policy.Hooks) > 0
+	return op.Manifest.Policy.Keep.Always && !rerun || guard.Protected(op.Resource)
+}
+
 func checkFrame(t tester, p *plan.Plan) {
 	t.Helper()
-	first, last := p.Operations[0], p.Operations[len(p.Operations)-1]
-	if first.Kind == operation.RecordRelease && len(descendants(p, first.ID)) != len(p.Operations)-1 {
-		t.Errorf("something does not follow %s", first.ID)
-	}
-	for _, op := range p.Operations[:len(p.Operations)-1] {
-		if last.Kind == operation.RecordRelease && !descendants(p, op.ID)[last.ID] {
-			t.Errorf("%s does not precede %s", op.ID, last.ID)
+	begin, _ := lo.Find(p.Operations, operation.Operation.Begins)
+	end, _ := lo.Find(p.Operations, func(op operation.Operation) bool { return op.Kind == operation.RecordRelease && !op.Begins() })
+	begun := descendants(p, begin.ID)
+	for _, op := range p.Operations {
+		if begin.ID != "" && op.ID != begin.ID && !op.CreatesHome() && !begun[op.ID] {
+			t.Errorf("%s does not follow %s", op.ID, begin.ID)
 		}
-		if op.Kind == operation.Delete && (op.Manifest.Policy.Keep.Always || guard.Protected(op.Resource)) {
+		if end.ID != "" && op.ID != end.ID && !op.Tidy && !descendants(p, op.ID)[end.ID] {
+			t.Errorf("%s does not precede %s", op.ID, end.ID)
+		}
+		if op.Kind == operation.Delete && mustBeSpared(op) {
 			t.Errorf("%s deletes what must be spared", op.ID)
 		}
 	}
@@ -144,7 +153,8 @@ func TestDeclaredOrderAlwaysHolds(t *testing.T) {
 		for _, asker := range firstWrite {
 			for _, d := range asker.Manifest.Policy.After {
 				for id, target := range firstWrite {
-					if d.Target.Matches(id) && !descendants(p, target.ID)[asker.ID] {
+					// The release's own Namespace holds the records, so it comes first whatever it declares.
+					if d.Target.Matches(id) && !asker.CreatesHome() && !descendants(p, target.ID)[asker.ID] {
 						t.Errorf("%s does not wait for %s", asker.ID, target.ID)
 					}
 				}
@@ -205,7 +215,7 @@ func TestFailureSparesWhatItMust(t *testing.T) {
 			}
 			policy, outcome := op.Manifest.Policy, latest[op.Resource]
 			asked := outcome == plan.Failed && policy.Cleanup.Failed || outcome == plan.Succeeded && op.Hook != "" && (policy.Cleanup.Succeeded || policy.Cleanup.Failed)
-			if policy.Keep.Always || guard.Protected(op.Resource) || op.Hook != resource.OnFailure && (!asked || deleted[op.Resource]) {
+			if mustBeSpared(op) || op.Hook != resource.OnFailure && (!asked || deleted[op.Resource]) {
 				t.Errorf("%s, after %q", op.ID, outcome)
 			}
 			deleted[op.Resource] = true

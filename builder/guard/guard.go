@@ -100,7 +100,8 @@ func (g Guard) holds(r Request) string {
 // may rely on, such as a password that a chart makes once.
 func hookWithData(r Request) bool {
 	p := r.Stored
-	hook := len(p.On) == 0 && (len(p.Hooks) > 0 || r.Live.Marks().Hook)
+	// The live object says whether it ran as a hook: the manifest may never have been applied, or be gone.
+	hook := len(p.On) == 0 && (r.Live.Marks().Hook || r.Live.Annotations[marks.HookRun] != "")
 	data := r.ID.Group == "" && (r.ID.Kind == "Secret" || r.ID.Kind == "ConfigMap") || r.ID.Kind == "StatefulSet" || !fields.Builtin(r.ID.Group)
 	if !hook || !data || r.Generated || p.Cleanup.Succeeded {
 		return false

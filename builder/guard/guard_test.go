@@ -26,6 +26,7 @@ func TestJudge(t *testing.T) {
 		return resource.ID{Kind: "PersistentVolumeClaim", Namespace: "shop", Name: name}
 	}
 	keeps := func(k resource.Keep) resource.Policy { return resource.Policy{Keep: k} }
+	ran := live("app", "shop", marks.HookRun, "install-1/pre-install")
 	job, secret := resource.ID{Group: "batch", Kind: "Job"}, resource.ID{Kind: "Secret"}
 	hook := func(event resource.Event) resource.Policy {
 		return resource.Policy{Hooks: []resource.Event{event}, Cleanup: resource.Cleanup{BeforeCreation: true}}
@@ -59,9 +60,10 @@ func TestJudge(t *testing.T) {
 		{name: "found", request: guard.Request{Live: ours, Cause: operation.CausePrune, Found: true}, reason: "before the deploy"},
 		{name: "found, whatever the consent", request: guard.Request{ID: claim("scratch"), Live: ours, Cause: operation.CauseUninstall, Found: true}, reason: "before the deploy"},
 		{name: "a kept Job runs again", request: guard.Request{ID: job, Live: live("app", "shop", marks.HelmKeep, "keep"), Cause: operation.CauseRecreate, Stored: hook(resource.PreUpgrade)}},
-		{name: "a hook's password", request: guard.Request{ID: secret, Live: ours, Cause: operation.CausePrune, Stored: hook(resource.PreUpgrade)}, reason: "hook", held: true},
-		{name: "made once", request: guard.Request{ID: secret, Live: ours, Cause: operation.CauseUninstall, Stored: hook(resource.PreInstall)}, reason: "hook", held: true},
-		{name: "made by each upgrade", request: guard.Request{ID: secret, Live: ours, Cause: operation.CauseUninstall, Stored: hook(resource.PreUpgrade)}},
+		{name: "a hook's password", request: guard.Request{ID: secret, Live: ran, Cause: operation.CausePrune, Stored: hook(resource.PreUpgrade)}, reason: "hook", held: true},
+		{name: "whose manifest is gone", request: guard.Request{ID: secret, Live: ran, Cause: operation.CausePrune}, reason: "hook", held: true},
+		{name: "made once", request: guard.Request{ID: secret, Live: ran, Cause: operation.CauseUninstall, Stored: hook(resource.PreInstall)}, reason: "hook", held: true},
+		{name: "made by each upgrade", request: guard.Request{ID: secret, Live: ran, Cause: operation.CauseUninstall, Stored: hook(resource.PreUpgrade)}},
 		{name: "an old migration", request: guard.Request{ID: job, Live: ours, Cause: operation.CausePrune, Stored: hook(resource.PreInstall)}},
 		{name: "in use", request: with(operation.CausePrune, guard.Impact{Users: []resource.ID{{Kind: "Pod", Name: "p"}}}), reason: "Pod p", held: true},
 		{name: "in use, on an uninstall", request: with(operation.CauseUninstall, guard.Impact{Users: []resource.ID{{Kind: "Pod"}}})},
