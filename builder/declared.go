@@ -175,9 +175,10 @@ func (ln *linker) checkTargets(o *object, d resource.Dependency, members []*obje
 		return
 	}
 	p := problem(o, "%s: %s %s", d.Annotation, d.Target, message)
-	switch p.Source = cmp.Or(d.Source, o.Source); ln.action {
-	case resource.Uninstall:
-	case resource.Rollback:
+	switch p.Source = cmp.Or(d.Source, o.Source); {
+	case ln.action == resource.Uninstall:
+	// Nobody can edit a revision, or what a vendor's template says.
+	case ln.fromHistory(), o.Rendered != nil && o.Rendered.GetAnnotations()[d.Annotation] != "":
 		ln.warnings = append(ln.warnings, p)
 	default:
 		ln.problems = append(ln.problems, p)

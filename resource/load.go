@@ -118,11 +118,12 @@ func ReadRendered(outputs []TemplateOutput) (Set, error) {
 	for _, r := range outputs {
 		l.addReader(&input{Gap: Gap{Path: r.Source}, form: generated}, strings.NewReader(r.Text), len(r.Text))
 	}
+	l.inputs = nil // A template that a value has turned off is no gap.
 	set, err := l.result()
 	for i := range set.Resources {
 		set.Resources[i].Rendered = set.Resources[i].Object
 	}
-	return Set{Resources: set.Resources, Warnings: set.Warnings}, err
+	return set, err
 }
 
 // ReadStored reads the manifest of a release record, leniently, because history

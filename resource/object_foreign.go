@@ -23,6 +23,8 @@ func (o *objectReader) foreignCause() string {
 		return "this is a kubeconfig, not a manifest; " + wayOut
 	case o.content["kind"] != nil || o.content["metadata"] != nil:
 		return ""
+	case o.mode == rendered:
+		return "a document of this template's output has no kind and metadata"
 	case o.content["name"] != nil && o.content["version"] != nil && (apiVersion == "v1" || apiVersion == "v2"):
 		return chartMessage
 	case apiVersion != "":

@@ -194,7 +194,12 @@ func (c *typeChecker) descend(key string, inMap bool, value any, t reflect.Type)
 }
 
 func (c *typeChecker) checkCipher(text string) {
-	if tool := yamldoc.Cipher(text); tool != "" && !c.allowCiphertext {
+	switch tool := yamldoc.Cipher(text); {
+	case tool == "" || c.allowCiphertext:
+	case c.mode == rendered:
+		// A chart's values are checked where they are read, and its templates are not the user's to edit.
+		c.warn(c.source(), "%s is encrypted with %s, and is applied as it is", strings.Join(c.path, "."), tool)
+	default:
 		c.report(`is encrypted with %s; decrypt it first or, if a program in the cluster does that, annotate the object with %s: "true"`, tool, allowCiphertext)
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"io"
 	"log"
 	"strings"
@@ -27,7 +28,19 @@ func (a *app) routeLogs(debug bool) {
 	client := logger.Named("client-go")
 	klog.SetLogger(funcr.New(func(_, line string) { client.Debug(line) }, funcr.Options{}))
 	log.SetFlags(0)
-	log.SetOutput(zap.NewStdLog(client).Writer())
+	log.SetOutput(withoutValues{zap.NewStdLog(client).Writer()})
+}
+
+// withoutValues cuts off the value that Helm quotes, in brackets, when it cannot merge it.
+type withoutValues struct{ out io.Writer }
+
+func (w withoutValues) Write(entry []byte) (int, error) {
+	line := entry
+	if bytes.HasPrefix(entry, []byte("warning: ")) {
+		line, _, _ = bytes.Cut(entry, []byte(" ("))
+	}
+	_, err := w.out.Write(line)
+	return len(entry), err
 }
 
 // harmless makes one safe line of each log entry.

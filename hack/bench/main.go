@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	defaultWorkloads = "chain lanes apps configs configs-10x"
+	defaultWorkloads = "chain lanes apps configs configs-10x chart"
 	defaultTools     = "floor planrun helm-tuned kubectl fluxssa"
 )
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,6 +90,16 @@ func (r racer) deploy(ctx context.Context, version int) (sample, error) {
 		return sample{}, err
 	}
 	command := r.tool.command(chart, toolTimeout.String())
+	if r.workload.chart != nil && r.tool.renders {
+		dir := filepath.Join(r.scratch, "chart")
+		for name, text := range r.workload.chart(version) {
+			path := filepath.Join(dir, name)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+				return sample{}, err
+			}
+		}
+		command[slices.IndexFunc(command, func(arg string) bool { return strings.HasPrefix(arg, chart) })] = dir
+	}
 	if command[0] != "helm" && command[0] != "kubectl" {
 		command[0] = filepath.Join(r.bin, command[0])
 	}

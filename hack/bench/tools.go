@@ -9,18 +9,20 @@ type tool struct {
 	command func(chart, timeout string) []string
 	// orders says that it can start one Deployment after another.
 	orders bool
+	// renders says that it takes a chart in place of a file.
+	renders bool
 }
 
 const template = "/templates/all.yaml"
 
 func tools() map[string]tool {
 	helm := func(flags ...string) tool {
-		return tool{command: func(chart, timeout string) []string {
+		return tool{renders: true, command: func(chart, timeout string) []string {
 			return slices.Concat([]string{"helm", "upgrade", "--install", "app", chart, "-n", namespace, "--wait", "--wait-for-jobs", "--timeout", timeout}, flags)
 		}}
 	}
 	return map[string]tool{
-		"planrun": {orders: true, command: func(chart, timeout string) []string {
+		"planrun": {orders: true, renders: true, command: func(chart, timeout string) []string {
 			return []string{"planrun", "apply", chart + template, "-n", namespace, "-r", "app", "--timeout", timeout}
 		}},
 		"floor":      {orders: true, command: func(chart, _ string) []string { return []string{"floor", chart + template} }},

@@ -22,6 +22,8 @@ type workload struct {
 	steps   []step
 	// ordered workloads are only for the tools that can order Deployments.
 	ordered bool
+	// chart holds the files of a chart that renders the objects. The tools that can render get it instead of them.
+	chart func(version int) map[string]string
 
 	// roundTrip is added between the tool and the API server.
 	roundTrip time.Duration
@@ -54,6 +56,9 @@ func workloads() map[string]workload {
 		"apps":        {objects: apps(100), mode: testbed.Sim, steps: three},
 		"configs":     {objects: configs(1000), mode: testbed.Bare, steps: three},
 		"configs-10x": {objects: configs(10000), mode: testbed.Bare, steps: three},
+
+		"chart":       {objects: apps(100), chart: appsChart(100), mode: testbed.Sim, steps: three},
+		"chart-small": {objects: apps(5), chart: appsChart(5), mode: testbed.Sim, steps: three},
 
 		"apps-far":      {objects: apps(100), mode: testbed.Sim, steps: three, roundTrip: far},
 		"configs-far":   {objects: configs(1000), mode: testbed.Bare, steps: three, roundTrip: far},

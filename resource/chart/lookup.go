@@ -63,8 +63,8 @@ func (v *clusterView) prefetch(ctx context.Context, queries []resource.Lookup) *
 // lookups serves the lookup function of one pass.
 type lookups struct {
 	view *clusterView
-	// then and own are set to repeat an earlier rendering. It is not shown the
-	// objects that exist only because it was deployed.
+	// own is set for a shape, which is not shown the release's records. With then
+	// it repeats an earlier rendering, without the objects that deploying that one made.
 	then []answer
 	own  ownObjects
 
@@ -89,7 +89,7 @@ func (l *lookups) function(ctx context.Context) func(apiVersion, kind, namespace
 		earlier := slices.IndexFunc(l.then, func(a answer) bool { return a.Lookup == query })
 		items := []any{}
 		for i := range found {
-			if earlier < 0 || !l.then[earlier].madeSince(&found[i], l.own) {
+			if !l.own.bookkeeping(&found[i]) && (earlier < 0 || !l.then[earlier].madeSince(&found[i], l.own)) {
 				items = append(items, found[i].DeepCopy().Object) // A template can change it with "set".
 			}
 		}
@@ -160,7 +160,7 @@ func (a answer) holds(found []unstructured.Unstructured, own ownObjects) bool {
 
 // madeSince reports whether the object is there only because the rendering was deployed.
 func (a answer) madeSince(object *unstructured.Unstructured, own ownObjects) bool {
-	return own.bookkeeping(object) || a.Own[keyOf(object)] == "" && own.asWritten(object)
+	return a.Own[keyOf(object)] == "" && own.asWritten(object)
 }
 
 func keyOf(object *unstructured.Unstructured) string {

@@ -135,6 +135,7 @@ func TestARenderingStandsUntilSomethingThatMattersChanges(t *testing.T) {
 		"a field it reads":        {configMap("a", foreign), put("foreign", map[string]any{"v": "2"}), false},
 		"an object it reads goes": {configMap("a", foreign), func(w *world) { w.remove("ConfigMap", "foreign") }, false},
 		"lists with its own":      {configMap("a", `list (len (lookup "v1" "ConfigMap" "ns" "").items) (len (lookup "v1" "Secret" "ns" "").items)`), func(*world) {}, true},
+		"a list with its records": {configMap("a", `list (len (lookup "v1" "Secret" "ns" "").items) `+capabilities[5:]), func(w *world) { w.minor = 36 }, false},
 		"a list grows":            {configMap("a", `len (lookup "v1" "ConfigMap" "ns" "").items`), put("new", nil), false},
 		"its own is rotated":      {password, put("password", map[string]any{"v": "rotated"}, "helm"), false},
 		"its own gains a key": {
@@ -153,6 +154,7 @@ func TestARenderingStandsUntilSomethingThatMattersChanges(t *testing.T) {
 			if same := valueOf(t, first, "chance") == valueOf(t, second, "chance"); second.Reused != test.stands || same != test.stands {
 				t.Fatalf("reused: %t, the same random values: %t, want %t", second.Reused, same, test.stands)
 			}
+			w.served = append(w.served, "later.test/v1")
 			if w.request.Anew = false; !w.deploy(in).Reused {
 				t.Error("the third run rendered anew")
 			}

@@ -43,7 +43,7 @@ func (o ownObjects) manifest(live *unstructured.Unstructured) *unstructured.Unst
 
 // bookkeeping recognises the release's records, which a list of Secrets includes.
 func (o ownObjects) bookkeeping(live *unstructured.Unstructured) bool {
-	return live.GetKind() == "Secret" && live.GetNamespace() == o.namespace &&
+	return o.release != "" && live.GetKind() == "Secret" && live.GetNamespace() == o.namespace &&
 		strings.HasPrefix(live.GetName(), "sh.helm.release.v1."+o.release+".v")
 }
 

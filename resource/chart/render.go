@@ -68,14 +68,15 @@ func (j *job) renderAnew(ctx context.Context, inputs string) (resource.Rendering
 	}
 
 	made.Objects = objectsDigest(set.Resources)
-	made.Lookups = p.lookups.account(j.own(set.Resources))
+	own := j.own(set.Resources)
+	made.Lookups = p.lookups.account(own)
 	made.Unserved = slices.DeleteFunc(resource.ServedBy(set.Resources), capabilities.APIVersions.Has)
 	made.Capabilities = j.capabilitiesDigest(capabilities)
 	switch {
 	case made.Capabilities == "" && len(made.Lookups) == 0:
 		// The cluster cannot change this rendering, so no shape is ever compared.
-	case random:
-		p.lookups = &lookups{view: j.cluster}
+	case random || len(made.Lookups) > 0:
+		p.lookups = &lookups{view: j.cluster, own: own}
 		made.Shape = j.shape(ctx, p)
 	default:
 		made.Shape, _ = digestOf(files)

@@ -82,3 +82,19 @@ func TestARefusedLookupIsNoEmptyAnswer(t *testing.T) {
 	s.cluster = s.cluster.User(t, s.namespace, rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}})
 	s.wantText(s.exits(1, "apply", s.chart("1.0.0", configMap("a", `lookup "v1" "Secret" "kube-system" "x"`))), "shop/templates/a.yaml:5", "forbidden")
 }
+
+func TestARenderingStandsUnderAPolicyAndWithoutIt(t *testing.T) {
+	s := newSite(t)
+	chart := s.chart("1.0.0", chance+strings.Replace(runOnce("Job", "seed", "helm.sh/hook: pre-install"), "name: seed", "generateName: seed-", 1))
+	policy := filepath.Join(s.write("", "-- policy.yaml --\n[{match: configmap/chance, annotations: {planrun.dev/keep: 'true'}}]\n"), "policy.yaml")
+	s.apply(chart, "--policy", policy)
+	first := s.get("configmap/chance", ".data.v")
+	s.noOp(chart, "--policy", policy)
+	s.wantText(s.helm("helm", "get", "manifest", "app"), "helm.sh/resource-policy: keep")
+
+	s.apply(chart)
+	s.want("configmap/chance", ".data.v", first)
+	s.want("configmap/chance", `.metadata.annotations.planrun\.dev/keep`, "")
+	s.exits(0, "rollback")
+	s.noOp(chart, "--policy", policy)
+}

@@ -108,6 +108,10 @@ func TestMistakesOfAHelmUserAreNamed(t *testing.T) {
 	s.wantText(s.exits(2, "apply", plain, "--set", "a=1"), "--set is for a chart")
 	s.wantText(s.exits(2, "apply", "nowhere/shop", "--version", "1"), "--repo")
 	s.wantText(s.exits(2, "apply", chart), "shop/templates/a.yaml:5: give a")
+	table := s.chart("2.0.0", configMap("a", "1")+"-- values.yaml --\ndb: {login: {password: hunter2}}\n")
+	if out := s.exits(0, "graph", table, "--set", "db.login=x", "--debug"); strings.Contains(out, "hunter2") || !strings.Contains(out, "shop.db.login") {
+		t.Errorf("Helm's warning is missing, or shows a value:\n%s", out)
+	}
 	if records := s.kubectl("get", "secrets,configmaps", "-l", "owner=helm", "-o", "name"); records != "" {
 		t.Errorf("a refusal wrote %s", records)
 	}

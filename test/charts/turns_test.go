@@ -62,3 +62,12 @@ func TestPipedManifestsBecomeAChartWithoutAdoptionButNotTheReverse(t *testing.T)
 	s.wantText(s.exits(2, "apply", plain), "--adopt")
 	s.apply(plain, "--adopt")
 }
+
+func TestATemplateThatIsTurnedOffIsPruned(t *testing.T) {
+	s := newSite(t)
+	chart := s.chart("1.0.0", configMap("a", "1")+
+		"-- templates/b.yaml --\n# A header stays.\n{{ if .Values.b }}\n{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}\n{{ end }}\n")
+	s.apply(chart, "--set", "b=true")
+	s.apply(chart, "--set", "b=false")
+	s.want("configmap/b", ".kind", "")
+}
