@@ -60,6 +60,12 @@ type Input struct {
 	Killed bool
 	// Undo marks the rollback or uninstall that follows a failed deploy unasked.
 	Undo bool
+	// Found is [Undo.Found].
+	Found map[resource.ID]bool
+	// Peers are the other releases of the stack on this cluster, if there is a stack.
+	// Follows says that one which this release needs is changed first.
+	Peers   *Peers
+	Follows bool
 	// Now dates the record and tells attempts apart. An offline plan ignores it.
 	Now time.Time
 

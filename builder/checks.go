@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -66,7 +67,8 @@ func checkOwners(r *run, inv *inventory) {
 		if writes && o.leftAsItIs() && !o.Policy.CreateOnly {
 			r.warn(o, "may differ from its manifest: a mark on the live object forbids writing it")
 		}
-		if !writes || o.Policy.Unowned || !o.exists || o.ours || o.live.Deleting || o.leftAsItIs() {
+		o.lender = r.lender(o)
+		if !writes || o.lender != "" || o.Policy.Unowned || !o.exists || o.ours || o.live.Deleting || o.leftAsItIs() {
 			continue
 		}
 		owner, namespace := guard.Owner(o.live)
@@ -77,6 +79,8 @@ func checkOwners(r *run, inv *inventory) {
 		shared := r.guard.MayShare(o.Resource, o.live)
 		switch {
 		case shared:
+		case r.inherits(o):
+			o.inherited, from = true, fmt.Sprintf("it moves from release %q", owner)
 		case !r.in.Adopt:
 			r.refuse(o, "exists, and %s; --adopt takes it over", from)
 			continue
@@ -147,7 +151,7 @@ func checkKinds(r *run, inv *inventory) {
 	}
 	for i, o := range inv.objects {
 		kind := o.ID.GroupKind()
-		if _, served := r.in.Snapshot.Scopes[kind]; served || o.exists || len(o.nodes) == 0 || o.Policy.AwaitOnly || inv.references().Defines(i) {
+		if _, served := r.in.Snapshot.Scopes[kind]; served || o.exists || len(o.nodes) == 0 || o.Policy.AwaitOnly || inv.references().Defines(i) || r.in.Peers.defines(o.ID) {
 			continue
 		}
 		switch n := o.nodes[0]; {
@@ -156,7 +160,7 @@ func checkKinds(r *run, inv *inventory) {
 			for _, n := range o.nodes {
 				n.idle = true
 			}
-		case n.start > 0 || n.follows:
+		case n.start > 0 || n.follows || r.in.Follows && !fields.Builtin(o.ID.Group):
 			r.warn(o, "the cluster does not serve kind %s yet; something that runs earlier must install it", kind)
 		default:
 			r.refuse(o, "the cluster does not serve kind %s, and the input has no CRD for it; check apiVersion and kind, or install the CRD first", kind)

@@ -1,10 +1,13 @@
 package builder
 
 import (
+	"fmt"
+
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -24,6 +27,9 @@ func (r *run) judge(o *object, cause operation.Cause) guard.Verdict {
 
 // decide asks reconcile what happens to an ordinary resource at this point of the plan.
 func (r *run) decide(o *object) reconcile.Decision {
+	if o.lender != "" {
+		return reconcile.Decision{Step: reconcile.Nothing, Effect: plan.Unchanged, Reason: fmt.Sprintf("release %q has it too, and writes it", o.lender)}
+	}
 	finding := r.in.Findings[o.ID]
 	live := reconcile.Live{Live: o.live, Exists: o.exists, Touched: !o.observed, Immutable: finding.Immutable}
 	if o.exists && o.Policy.Recreate != "" {

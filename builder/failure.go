@@ -1,7 +1,10 @@
 package builder
 
 import (
+	"cmp"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
@@ -16,6 +19,12 @@ import (
 // A run in which nothing failed counts as interrupted, and gets no failure hooks,
 // unless a step's error matches [context.DeadlineExceeded].
 func Failure(p *plan.Plan, r *plan.Result) *plan.Plan {
+	if len(p.Parts) > 0 {
+		plans := lo.Map(p.Split(), func(part *plan.Plan, _ int) *plan.Plan { return Failure(part, r) })
+		// Plans that are each sound, with no edge between them, always join.
+		joint, _ := plan.Join(lo.Filter(plans, func(f *plan.Plan, _ int) bool { return len(f.Operations) > 0 }), nil)
+		return cmp.Or(joint, &plan.Plan{})
+	}
 	f := &plan.Plan{Action: p.Action, Cluster: p.Cluster, Release: p.Release, Record: p.Record, Shape: p.Shape, History: p.History}
 	past := review(p, r)
 	if past.completed || !past.cutShort {

@@ -46,7 +46,7 @@ func homeOf(r *run, inv *inventory) operation.Operation {
 	home := operation.Operation{ID: operation.ID("begin", string(operation.Create), id), Kind: operation.Create, Resource: id, Phase: operation.PhaseBegin}
 	i := slices.IndexFunc(inv.objects, func(o *object) bool { return o.ID == id })
 	switch {
-	case r.repeat || r.action == resource.Uninstall || i >= 0 && inv.objects[i].exists:
+	case r.repeat || r.action == resource.Uninstall || i >= 0 && (inv.objects[i].exists || inv.objects[i].lender != ""):
 	case i >= 0 && len(inv.objects[i].nodes) > 0 && managed(inv.objects[i].Policy):
 		o := inv.objects[i]
 		inv.references() // these depend on what exists before the run

@@ -48,6 +48,8 @@ type edge struct {
 	dag.Edge
 	rank rank
 	why
+	// inner marks an edge of a stack that its release's own plan has.
+	inner bool
 }
 
 // graph is a plan with integer vertices, each an index into ops.
@@ -71,7 +73,7 @@ func (g *graph) barrier(id, title string, phase operation.Phase) int {
 // plan shows the later.
 func (g *graph) connect(from, to int, r rank, w why) {
 	if from != none && to != none && from != to {
-		g.edges = append(g.edges, edge{dag.Edge{From: from, To: to}, r, w})
+		g.edges = append(g.edges, edge{Edge: dag.Edge{From: from, To: to}, rank: r, why: w})
 	}
 }
 

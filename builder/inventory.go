@@ -119,6 +119,7 @@ func (inv *inventory) join(r *run) {
 	}
 	objects := lo.FromPtr(r.in.Snapshot).Objects
 	for _, o := range slices.Concat(inv.objects, inv.leftovers) {
+		o.found = o.found || r.in.Found[o.ID]
 		o.look(objects, r.guard)
 	}
 	// A cluster may serve one object under two groups, as OpenShift does role bindings.

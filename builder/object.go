@@ -27,6 +27,10 @@ type object struct {
 	storedHook  bool
 	// found is [release.Entry.Found].
 	found bool
+	// inherited marks an object that moves here from another release of the stack.
+	inherited bool
+	// lender names the release that writes the object in this one's place.
+	lender string
 	// home marks the release's own Namespace if the plan creates it before the first
 	// record, and settles an earlier run's work that ends before the first write.
 	home, settles bool

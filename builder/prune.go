@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,7 +34,12 @@ func sortOut(r *run, inv *inventory) (f fates) {
 	}
 	var going []*object
 	for _, o := range candidates {
-		if verdict := r.judge(o, cause); verdict.Reason == "" {
+		if heir := r.heir(o); heir != nil {
+			// It stays on this release's books until the other has taken it.
+			if o.held, staying = o.ours, append(staying, o); o.ours {
+				o.report(plan.Kept, fmt.Sprintf("it moves to release %q", heir.Target.Release))
+			}
+		} else if verdict := r.judge(o, cause); verdict.Reason == "" {
 			going = append(going, o)
 		} else if !o.live.Deleting {
 			o.held, staying = verdict.Held, append(staying, o)

@@ -154,6 +154,6 @@ func historyUnseen(r *run, inv *inventory) bool {
 	}
 	_, good := r.in.History.LastGood()
 	return !good && slices.ContainsFunc(inv.objects, func(o *object) bool {
-		return o.found && len(o.nodes) > 0 && managed(o.Policy) && !o.outlastsUninstall() && (o.ours || o.adopt)
+		return o.found && len(o.nodes) > 0 && managed(o.Policy) && !o.outlastsUninstall() && (o.ours || o.adopt && !o.inherited)
 	})
 }

@@ -1,10 +1,15 @@
 package builder
 
 import (
+	"cmp"
 	"errors"
 
+	"github.com/samber/lo"
+
+	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
+	"github.com/planrun/planrun/resource"
 )
 
 // Undo is how a failed deploy is taken back.
@@ -13,6 +18,9 @@ type Undo struct {
 	Revision int
 	// Shape is that of the deploy, less what only a person may ask for.
 	Shape plan.Shape
+	// Found holds the objects that were there before the deploy, and so must outlast
+	// its undo. The record of a deploy that has succeeded no longer tells them apart.
+	Found map[resource.ID]bool
 }
 
 // UndoOf decides how a deploy is taken back, given the history that it left. The
@@ -28,5 +36,26 @@ func UndoOf(deploy *plan.Plan, history release.History) (Undo, error) {
 	}
 	undo := Undo{Revision: good.Revision, Shape: deploy.Shape}
 	undo.Shape.Adopt, undo.Shape.RerunHooks, undo.Shape.CreateNamespace = false, false, false
+	undo.Found = map[resource.ID]bool{}
+	for _, entry := range lo.FromPtr(lo.FromPtr(deploy.Record).State).Objects {
+		if entry.Found {
+			undo.Found[entry.ID] = true
+		}
+	}
 	return undo, nil
+}
+
+// Revised reports whether a run of p that went as r has deployed, or begun to deploy, a revision.
+func Revised(p *plan.Plan, r *plan.Result) bool {
+	return (p.Action == resource.Install || p.Action == resource.Upgrade) && review(p, r).began
+}
+
+// LimitForUndo raises a [plan.Shape.HistoryLimit] until the last good revision
+// outlasts the next deploy, which a stack may have to take back after it has succeeded.
+func LimitForUndo(limit int, history release.History) int {
+	needed := len(history.InCluster()) + 1
+	if _, good := history.LastGood(); !good || limit < 0 || cmp.Or(limit, defaults.HistoryLimit) >= needed {
+		return limit
+	}
+	return needed
 }

@@ -53,6 +53,9 @@ type Target struct {
 // String gives "namespace/release", after "cluster/" if the cluster has a name.
 func (t Target) String() string { return path.Join(t.Cluster, t.Namespace, t.Release) }
 
+// Short gives the release's name, after "cluster/" if the cluster has a name.
+func (t Target) Short() string { return path.Join(t.Cluster, t.Release) }
+
 // Operation is one step of a plan.
 type Operation struct {
 	// ID is unique within a plan, and the same each time the plan is built.

@@ -62,6 +62,8 @@ func examplePlan(t rapid.TB) *plan.Plan {
 		Warnings:     []string{"a warning"},
 		FailureHooks: []resource.Resource{secret},
 		FailureDiffs: [][]plan.FieldDiff{{{Path: "type", After: "Opaque"}}},
+		Provisional:  true,
+		Stack:        []byte(`{"name":"shop"}`),
 		Cause:        "revision 1 is failed",
 		Shape:        plan.Shape{KeepHistory: true, CreateNamespace: true, AllowDelete: []resource.Selector{{Kind: "pvc"}}, SkipWait: []resource.Selector{{Kind: "job"}}},
 		Basis:        &plan.Basis{Cluster: "c", History: "h", Objects: []plan.ObjectBasis{{Resource: id, Version: "v1", Fingerprint: "f"}}},

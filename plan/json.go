@@ -29,6 +29,7 @@ type shownPart struct {
 	Release     release.Key     `json:"release"`
 	NewRevision bool            `json:"newRevision"`
 	Cause       string          `json:"cause,omitempty"`
+	Provisional bool            `json:"provisional,omitempty"`
 }
 
 type shownOperation struct {
@@ -49,7 +50,7 @@ func (p Plan) MarshalJSON() ([]byte, error) {
 		Edges:      notNil(p.Edges), Changes: notNil(p.Changes), Warnings: notNil(p.Warnings),
 	}
 	for _, part := range p.Parts {
-		shown.Parts = append(shown.Parts, shownPart{part.Cluster, part.Action, part.Release, part.NewRevision, part.Cause})
+		shown.Parts = append(shown.Parts, shownPart{part.Cluster, part.Action, part.Release, part.NewRevision, part.Cause, part.Provisional})
 	}
 	for i := range p.Operations {
 		op := &p.Operations[i]

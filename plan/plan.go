@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/samber/lo"
@@ -50,6 +51,10 @@ type Plan struct {
 	// changes and warnings of its own. Each part has the other fields for one
 	// release. See [Join] and [Plan.Split].
 	Parts []*Plan
+	// Provisional marks a part that is planned again once the releases that it needs are deployed.
+	Provisional bool
+	// Stack is what the package stack needs to run a plan with Parts. It may hold secrets.
+	Stack json.RawMessage
 }
 
 // Shape is the options that decide what a plan holds. The plan carries them

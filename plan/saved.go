@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -35,6 +36,8 @@ type savedPlan struct {
 	RecordToken  string            `json:"recordToken,omitempty"`
 	RecordLabels map[string]string `json:"recordLabels,omitempty"`
 	Basis        *Basis            `json:"basis,omitempty"`
+	Provisional  bool              `json:"provisional,omitempty"`
+	Stack        json.RawMessage   `json:"stack,omitempty"`
 	shapeV1
 }
 
@@ -76,7 +79,7 @@ func flatten(p *Plan) *savedPlan {
 	s := &savedPlan{
 		Action: p.Action, Cluster: p.Cluster, Release: p.Release, NewRevision: p.NewRevision, Shape: p.Shape, History: p.History,
 		Edges: p.Edges, Changes: p.Changes, Warnings: p.Warnings, Basis: p.Basis,
-		Cause: p.Cause, FailureDiffs: p.FailureDiffs, Operations: make([]savedOperation, len(p.Operations)),
+		Provisional: p.Provisional, Stack: p.Stack, Cause: p.Cause, FailureDiffs: p.FailureDiffs, Operations: make([]savedOperation, len(p.Operations)),
 	}
 	for _, part := range p.Parts {
 		s.Parts = append(s.Parts, flatten(part))
@@ -115,7 +118,7 @@ func (s *savedPlan) restore() (*Plan, error) {
 	p := &Plan{
 		Action: s.Action, Cluster: s.Cluster, Release: s.Release, NewRevision: s.NewRevision, Shape: s.Shape, History: s.History,
 		Edges: s.Edges, Changes: s.Changes, Warnings: s.Warnings, Basis: s.Basis, Record: s.Record.record,
-		Cause: s.Cause, FailureDiffs: s.FailureDiffs,
+		Provisional: s.Provisional, Stack: s.Stack, Cause: s.Cause, FailureDiffs: s.FailureDiffs,
 	}
 	for _, saved := range s.Parts {
 		if saved == nil {
