@@ -21,6 +21,8 @@ import (
 type draft struct {
 	*kube.Survey
 	plan *plan.Plan
+	// input is what rebuild builds from.
+	input *builder.Input
 	// rebuild builds the plan again in the light of what the cluster has said about
 	// it. It is nil for a plan that must stay as it is.
 	rebuild func(map[resource.ID]builder.Finding) (*plan.Plan, error)
@@ -30,7 +32,8 @@ type draft struct {
 type planner func(context.Context) (*draft, error)
 
 // draft observes the wanted resources, which are resolved, while it finds and
-// observes what earlier revisions applied. Then it builds.
+// observes what earlier revisions applied. Then it builds, unless the release is one
+// of many: its plan then waits until all have been read.
 func (s *session) draft(ctx context.Context, d *draft, wanted resource.Set, build func(builder.Input) (*plan.Plan, error)) error {
 	in := builder.Input{
 		Name: s.rel.Name, Namespace: s.rel.Namespace, Resources: wanted.Resources, Resolved: true, Warnings: wanted.Warnings,
@@ -64,6 +67,9 @@ func (s *session) draft(ctx context.Context, d *draft, wanted resource.Set, buil
 			return nil, pending{err}
 		}
 		return p, err
+	}
+	if d.input = &in; s.joint {
+		return nil
 	}
 	var err error
 	d.plan, err = d.rebuild(nil)

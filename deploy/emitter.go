@@ -39,6 +39,8 @@ type emitter struct {
 	closed   bool
 	panicked error
 	progress Progress
+	// joint is set while a plan for many releases runs.
+	joint    bool
 	running  map[string]bool
 	said     map[string]bool
 	warnings []string
@@ -115,6 +117,9 @@ func (e *emitter) emit(op operation.Operation, event Event) {
 	default:
 		event.Time, event.Progress = time.Now(), e.progress
 		event.Operation, event.Kind, event.Resource = op.ID, op.Kind, op.Resource
+		if e.joint {
+			event.Target = op.Target
+		}
 		e.queue = append(e.queue, event)
 		e.signal()
 	}
@@ -129,8 +134,17 @@ func (e *emitter) send(op operation.Operation, event Event) {
 func (e *emitter) plan(p *plan.Plan, role Role) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.progress = Progress{State: readiness.Progressing, Total: len(p.Operations)}
+	e.progress, e.joint = Progress{State: readiness.Progressing, Total: len(p.Operations)}, len(p.Parts) > 0
 	e.emit(operation.Operation{}, Event{Type: EventPlan, Role: role, Plan: p})
+}
+
+// revised tells of the plan that takes the running one's place. dropped counts
+// the operations that have succeeded, and that it lacks.
+func (e *emitter) revised(p *plan.Plan, dropped int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.progress.Total, e.progress.Succeeded = len(p.Operations), e.progress.Succeeded-dropped
+	e.emit(operation.Operation{}, Event{Type: EventReplan, Plan: p})
 }
 
 func (e *emitter) started(op operation.Operation) {

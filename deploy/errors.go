@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/planrun/planrun/kube"
+	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
@@ -31,6 +32,8 @@ type RunError struct {
 	Evidence []*plan.Evidence
 	// NotStarted lists the objects that were skipped because of it.
 	NotStarted []resource.ID
+	// Skipped lists the releases of a [Joint] that never started.
+	Skipped []operation.Target
 	// Cleanup holds what went wrong afterwards, in the failure plan or the rollback.
 	Cleanup []error
 
@@ -40,6 +43,8 @@ type RunError struct {
 	subjects []string
 	epilogue string
 	causes   []error
+	// parts holds the reports on the releases of a joint run, whose evidence is that above.
+	parts []errorPart
 }
 
 // Unwrap returns the kind of the error, and the errors of the operations.

@@ -17,6 +17,9 @@ const (
 	// EventPlan begins the events of a plan: the run's own, then perhaps its
 	// failure plan and a rollback. Role says which.
 	EventPlan EventType = "plan"
+	// EventReplan gives the plan of many releases anew, after one of them was
+	// planned again. The operations that have started keep their ids.
+	EventReplan EventType = "replan"
 	// EventStarted and EventEnded frame an operation.
 	EventStarted EventType = "started"
 	EventEnded   EventType = "ended"
@@ -52,6 +55,8 @@ type Event struct {
 	Operation string         `json:"operation,omitempty"`
 	Kind      operation.Kind `json:"kind,omitempty"`
 	Resource  resource.ID    `json:"resource,omitzero"`
+	// Target is the operation's release, in a plan for many.
+	Target operation.Target `json:"target,omitzero"`
 	// Role is set on EventPlan.
 	Role Role `json:"role,omitempty"`
 	// Outcome is set on EventEnded.
@@ -65,7 +70,7 @@ type Event struct {
 	Message   string          `json:"message,omitempty"`
 	// Progress is the state of the whole plan after this event.
 	Progress Progress `json:"progress"`
-	// Plan is set on EventPlan, and must not be changed.
+	// Plan is set on EventPlan and EventReplan, and must not be changed.
 	Plan *plan.Plan `json:"-"`
 }
 

@@ -40,45 +40,70 @@ func (s *session) execute(ctx context.Context, d *draft, spent time.Duration, ro
 		s.cleanUp(ctx, run, result, failure)
 		err = failure
 	}
-	result.Release = s.outcome(p, err == nil)
-	result.Changed = slices.ContainsFunc(lo.Range(len(p.Operations)), func(i int) bool {
-		return !p.Operations[i].Kind.Waits() && steps.Steps[i].Outcome != plan.Skipped && !steps.Steps[i].Unneeded
-	})
-	result.Kept = append(lo.Filter(p.Changes, func(c plan.Change, _ int) bool { return c.Effect == plan.Kept }), run.Kept()...)
-	if err == nil && (p.Action == resource.Install || p.Action == resource.Upgrade) && p.Record != nil {
-		result.Notes = s.secrets.Scrub(p.Record.Notes)
-	}
+	s.sumUp(result, run, err == nil)
 	s.complete(result)
 	return result, err
 }
 
-// cleanUp runs the failure plan, on a context of its own since the run's may have ended.
+// sumUp says what a run has left of the release. run is nil if it never began.
+func (s *session) sumUp(result *Result, run *kube.Runner, succeeded bool) {
+	p, steps := result.Plan, result.Result.Steps
+	result.Release = s.outcome(p, succeeded)
+	result.Changed = slices.ContainsFunc(lo.Range(len(p.Operations)), func(i int) bool {
+		return !p.Operations[i].Kind.Waits() && steps[i].Outcome != plan.Skipped && !steps[i].Unneeded
+	})
+	if result.Kept = lo.Filter(p.Changes, func(c plan.Change, _ int) bool { return c.Effect == plan.Kept }); run != nil {
+		result.Kept = append(result.Kept, run.Kept()...)
+	}
+	if succeeded && (p.Action == resource.Install || p.Action == resource.Upgrade) && p.Record != nil {
+		result.Notes = s.secrets.Scrub(p.Record.Notes)
+	}
+}
+
+// cleanUp runs the failure plan.
 func (s *session) cleanUp(ctx context.Context, run *kube.Runner, result *Result, failure *RunError) {
-	if !s.cluster.Locked() {
+	p := s.failurePlan(result, failure)
+	if p == nil {
 		return
+	}
+	ctx, cancel := s.cleanupContext(ctx, p)
+	defer cancel()
+	steps, err := s.runPlan(ctx, run, p, stage{role: RoleFailure, onFailure: executor.RunAll, absenceTimeout: s.opts.CleanupTimeout})
+	if steps == nil {
+		failure.Cleanup = append(failure.Cleanup, err)
+		return
+	}
+	s.noteCleanup(result, failure, p, steps)
+}
+
+// failurePlan returns nil if there is nothing to do, or no lock to do it under.
+func (s *session) failurePlan(result *Result, failure *RunError) *plan.Plan {
+	if !s.cluster.Locked() {
+		return nil
 	}
 	steps := result.Result
 	if errors.Is(failure, errCallbackPanic) {
 		steps = asTimedOut(steps)
 	}
 	p := builder.Failure(result.Plan, steps)
-	if len(p.Operations) == 0 {
-		return
-	}
+	return lo.Ternary(len(p.Operations) > 0, p, nil)
+}
+
+// cleanupContext gives a failure plan a context of its own, since the run's may have ended.
+func (s *session) cleanupContext(ctx context.Context, p *plan.Plan) (context.Context, context.CancelFunc) {
 	limit := 3 * s.opts.CleanupTimeout
 	if slices.ContainsFunc(p.Operations, operation.Operation.Writes) {
 		limit += s.opts.Timeout
 	}
 	ctx, unhook := s.cluster.WhileLocked(context.WithoutCancel(ctx))
-	defer unhook()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, timeout(limit))
-	defer cancel()
-
-	steps, err := s.runPlan(ctx, run, p, stage{role: RoleFailure, onFailure: executor.RunAll, absenceTimeout: s.opts.CleanupTimeout})
-	if steps == nil {
-		failure.Cleanup = append(failure.Cleanup, err)
-		return
+	return ctx, func() {
+		cancel()
+		unhook()
 	}
+}
+
+func (s *session) noteCleanup(result *Result, failure *RunError, p *plan.Plan, steps *plan.Result) {
 	result.FailurePlan, result.FailureResult = p, steps
 	for i, step := range steps.Steps {
 		if step.Err != nil {
@@ -104,35 +129,52 @@ type stage struct {
 }
 
 func (s *session) runPlan(ctx context.Context, run *kube.Runner, p *plan.Plan, how stage) (*plan.Result, error) {
+	s.announce(p, how.role)
+	defer run.Begin(ctx, p, how.absenceTimeout)()
+	return s.drive(ctx, p, func(ctx context.Context, op operation.Operation) error { return s.dispatch(ctx, run, op) }, executor.Options{OnFailure: how.onFailure})
+}
+
+func (s *session) announce(p *plan.Plan, role Role) {
 	for _, warning := range p.Warnings {
 		s.events.Warning(warning)
 	}
-	s.events.plan(p, how.role)
-	defer run.Begin(ctx, p, how.absenceTimeout)()
-	spans := newSpans(ctx, s.tracer)
-	dispatch := func(ctx context.Context, op operation.Operation) error {
-		ctx = spans.context(ctx, op)
-		custom := s.config.Runners[op.Kind]
-		if custom == nil {
-			return run.Run(ctx, op)
-		}
-		defer run.Active()()
-		if err := s.cluster.MayWrite(ctx); err != nil {
-			return err
-		}
-		return custom.Run(ctx, op)
+	s.events.plan(p, role)
+}
+
+// dispatch hands an operation of the session's release to its runner, or to an embedder's.
+func (s *session) dispatch(ctx context.Context, run *kube.Runner, op operation.Operation) error {
+	custom := s.config.Runners[op.Kind]
+	if custom == nil {
+		return run.Run(ctx, op)
 	}
-	result, err := executor.Run(ctx, p, executor.RunnerFunc(dispatch), executor.Options{
-		Parallelism: s.opts.Parallelism, OnFailure: how.onFailure, Logger: s.config.Logger,
-		OnStart: func(op operation.Operation) {
-			spans.start(op)
-			s.events.started(op)
-		},
-		OnEnd: func(op operation.Operation, step plan.Step) {
-			spans.end(op, step)
-			s.events.ended(op, step)
-		},
-	})
+	defer run.Active()()
+	if err := s.cluster.MayWrite(ctx); err != nil {
+		return err
+	}
+	return custom.Run(ctx, op)
+}
+
+// drive runs a plan with the session's events, spans and log, beside the callbacks of opts.
+func (s *session) drive(ctx context.Context, p *plan.Plan, perform executor.RunnerFunc, opts executor.Options) (*plan.Result, error) {
+	spans, given := newSpans(ctx, s.tracer), opts
+	opts.Parallelism, opts.Logger = s.opts.Parallelism, s.config.Logger
+	opts.OnStart = func(op operation.Operation) {
+		spans.start(op)
+		s.events.started(op)
+		if given.OnStart != nil {
+			given.OnStart(op)
+		}
+	}
+	opts.OnEnd = func(op operation.Operation, step plan.Step) {
+		spans.end(op, step)
+		s.events.ended(op, step)
+		if given.OnEnd != nil {
+			given.OnEnd(op, step)
+		}
+	}
+	result, err := executor.Run(ctx, p, executor.RunnerFunc(func(ctx context.Context, op operation.Operation) error {
+		return perform(spans.context(ctx, op), op)
+	}), opts)
 	if result != nil {
 		// An embedder's runner, or a panic, may have said anything.
 		for i, step := range result.Steps {

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -51,7 +52,17 @@ func (e *RunError) summary() string {
 
 // Error gives the report.
 func (e *RunError) Error() string {
-	lines := lo.Compact([]string{e.headline})
+	lines := slices.Concat(lo.Compact([]string{e.headline}), e.jointLines())
+	if len(e.parts) == 0 {
+		lines = append(lines, e.evidenceLines()...)
+	}
+	for _, err := range e.Cleanup {
+		lines = append(lines, "afterwards: "+strings.ReplaceAll(err.Error(), "\n", "\n  "))
+	}
+	return strings.Join(append(lines, lo.Compact([]string{e.epilogue})...), "\n")
+}
+
+func (e *RunError) evidenceLines() (lines []string) {
 	for i, evidence := range lo.Slice(e.Evidence, 0, mostShown) {
 		subject, _ := lo.Nth(e.subjects, i)
 		lines = append(lines, describe(lo.CoalesceOrEmpty(subject, evidence.Resource.String()), evidence)...)
@@ -60,16 +71,17 @@ func (e *RunError) Error() string {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	if len(e.NotStarted) > 0 {
-		names := lo.Map(lo.Slice(e.NotStarted, 0, mostShown), func(id resource.ID, _ int) string { return id.String() })
-		if more := len(e.NotStarted) - mostShown; more > 0 {
-			names = append(names, fmt.Sprintf("and %d more", more))
-		}
-		lines = append(lines, "  not started because of "+lo.Ternary(len(e.Evidence) > 1, "them", "it")+": "+strings.Join(names, ", "))
+		names := lo.Map(e.NotStarted, func(id resource.ID, _ int) string { return id.String() })
+		lines = append(lines, "  not started because of "+lo.Ternary(len(e.Evidence) > 1, "them", "it")+": "+listed(names))
 	}
-	for _, err := range e.Cleanup {
-		lines = append(lines, "afterwards: "+strings.ReplaceAll(err.Error(), "\n", "\n  "))
+	return lines
+}
+
+func listed(names []string) string {
+	if more := len(names) - mostShown; more > 0 {
+		names = append(names[:mostShown:mostShown], fmt.Sprintf("and %d more", more))
 	}
-	return strings.Join(append(lines, lo.Compact([]string{e.epilogue})...), "\n")
+	return strings.Join(names, ", ")
 }
 
 func describe(subject string, evidence *plan.Evidence) []string {

@@ -26,6 +26,9 @@ type Result struct {
 	Notes string `json:"notes,omitempty"`
 	// Rollback is the run that [Options.RollbackOnFailure] started.
 	Rollback *Result `json:"rollback,omitempty"`
+	// Releases holds the result of each part of a [Joint]'s plan. That of a release
+	// that never started has no times.
+	Releases []*Result `json:"-"`
 	// Diagnostics is set by [Options.Diagnose].
 	Diagnostics []Diagnostic `json:"-"`
 }

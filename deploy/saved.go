@@ -25,18 +25,26 @@ func (d *Deployer) Execute(ctx context.Context, p *plan.Plan, opts Options) (*Re
 	opts.RollbackOnFailure = opts.RollbackOnFailure && (p.Action == resource.Install || p.Action == resource.Upgrade)
 	return within(ctx, d, "execute", Release{p.Release.Name, p.Release.Namespace}, opts, func(ctx context.Context, s *session) (*Result, error) {
 		s.secrets.hide(p.Manifests())
-		return s.perform(ctx, func(ctx context.Context) (*draft, error) {
-			survey, err := s.cluster.Confirm(ctx, p)
-			if err == nil && p.HasChanges() {
-				err = survey.ReadRecords(ctx)
-				s.secrets.recallFrom(survey.Records)
-			}
-			return &draft{Survey: survey, plan: p}, err
-		})
+		return s.perform(ctx, s.savedPlanner(p))
 	})
 }
 
+// savedPlanner gives the plan as it is, if what it was built from has not changed.
+func (s *session) savedPlanner(p *plan.Plan) planner {
+	return func(ctx context.Context) (*draft, error) {
+		survey, err := s.cluster.Confirm(ctx, p)
+		if err == nil && p.HasChanges() {
+			err = survey.ReadRecords(ctx)
+			s.secrets.recallFrom(survey.Records)
+		}
+		return &draft{Survey: survey, plan: p}, err
+	}
+}
+
 func (d *Deployer) runnable(p *plan.Plan) error {
+	if p != nil && p.Stack != nil {
+		return resource.Problems{{Message: "the plan is for a stack; stack.Execute runs it"}}
+	}
 	if p == nil || p.Basis == nil {
 		return resource.Problems{{Message: "the plan was not made against a cluster, so it cannot be run"}}
 	}

@@ -26,9 +26,12 @@ type session struct {
 	*Deployer
 	rel     Release
 	opts    Options
+	access  kube.SessionOptions
 	cluster *kube.Session
 	events  *emitter
-	secrets secrets
+	secrets *secrets
+	// joint is set for a member of a [Joint].
+	joint bool
 	// undoing is set while a failed deploy is taken back.
 	undoing bool
 
@@ -54,17 +57,17 @@ func within[T any](ctx context.Context, d *Deployer, verb string, rel Release, o
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	s := &session{Deployer: d, rel: rel, opts: opts}
+	s := &session{Deployer: d, rel: rel, opts: opts, secrets: &secrets{}}
 	s.events = newEmitter(opts.OnEvent, s.secrets.Clean, abort)
-	access := kube.SessionOptions{
+	s.access = kube.SessionOptions{
 		Run: strings.ToLower(rand.Text()[:10]), Namespace: rel.Namespace, Release: rel.Name,
-		Store: d.config.Store, Rules: d.config.Rules, Listener: s.events, Secrets: &s.secrets,
+		Store: d.config.Store, Rules: d.config.Rules, Listener: s.events, Secrets: s.secrets,
 		Since: time.Now().Add(-opts.LogsSince), SkipLogs: opts.SkipLogs || opts.OnEvent == nil,
 	}
 	if opts.Diagnose {
-		access.Diagnose = s.diagnose
+		s.access.Diagnose = s.diagnose
 	}
-	s.cluster = d.connection.Open(access)
+	s.cluster = d.connection.Open(s.access)
 
 	value, err := protect(func() (T, error) { return call(ctx, s) })
 	s.cluster.Unlock(ctx)

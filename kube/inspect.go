@@ -93,7 +93,8 @@ func (v *Survey) checkVersions(ctx context.Context, p *plan.Plan) error {
 	}
 	var problems resource.Problems
 	for _, op := range p.Operations {
-		if !op.Writes() || !v.seen.Serves(op.Resource.GroupKind()) || defined[op.Manifest.Object.GroupVersionKind()] {
+		if !op.Writes() || !v.seen.Serves(op.Resource.GroupKind()) || defined[op.Manifest.Object.GroupVersionKind()] ||
+			v.session.shared.coming.Versions[op.Manifest.Object.GroupVersionKind()] {
 			continue
 		}
 		gvk := op.Manifest.Object.GroupVersionKind()
@@ -112,6 +113,19 @@ func (v *Survey) checkVersions(ctx context.Context, p *plan.Plan) error {
 	return nil
 }
 
+// CheckHome refuses a plan whose release's namespace is missing, and is not about to be created.
+func (v *Survey) CheckHome(ctx context.Context, p *plan.Plan) error {
+	s := v.session
+	if len(v.History) > 0 {
+		return nil
+	}
+	err := v.ObserveNamespace(ctx)
+	if err == nil && v.seen.HomeMissing() && !p.CreatesNamespace() && !s.shared.coming.Created[guard.Namespace(s.opts.Namespace)] {
+		return missingNamespace(s.opts.Namespace)
+	}
+	return err
+}
+
 // PreviewOptions steer [Survey.Preview].
 type PreviewOptions struct {
 	Parallelism int
@@ -123,13 +137,8 @@ type PreviewOptions struct {
 // findings. What the server would refuse is returned as [resource.Problems], all together.
 func (v *Survey) Preview(ctx context.Context, p *plan.Plan, findings map[resource.ID]builder.Finding, opts PreviewOptions) error {
 	s := v.session
-	if len(v.History) == 0 {
-		if err := v.ObserveNamespace(ctx); err != nil {
-			return err
-		}
-		if v.seen.HomeMissing() && !p.CreatesNamespace() {
-			return missingNamespace(s.opts.Namespace)
-		}
+	if err := v.CheckHome(ctx, p); err != nil {
+		return err
 	}
 	if p.HasChanges() {
 		// A diff shows what is live now, and that may repeat a Secret's old value.
@@ -137,7 +146,7 @@ func (v *Survey) Preview(ctx context.Context, p *plan.Plan, findings map[resourc
 	}
 	return preview.Run(ctx, p, findings, preview.Options{
 		Writer: write.Writer{Client: s.client, Seen: v.seen, Release: p.Release}, Parallelism: opts.Parallelism,
-		Diffs: opts.Diffs, Clean: s.opts.Secrets.Clean, Scrub: s.opts.Secrets.Scrub,
+		Diffs: opts.Diffs, Coming: s.shared.coming, Clean: s.opts.Secrets.Clean, Scrub: s.opts.Secrets.Scrub,
 		Earlier: func() []resource.Resource {
 			return lo.FlatMap(v.Records, func(record *release.Record, _ int) []resource.Resource {
 				// A manifest that cannot be read or resolved leaves its object without a diff against the history.

@@ -31,7 +31,7 @@ func (v *Survey) Start(ctx context.Context, p *plan.Plan, locking LockOptions) *
 		Journal: func(ctx context.Context, journal release.Journal) error { return s.lock.Note(ctx, journal) },
 	})
 	return &Runner{session: s, ledger: ledger, runner: runner.New(ctx, p, runner.Options{
-		Await: s.awaitOptions(), Seen: v.seen, Ledger: ledger, Recall: s.opts.Secrets.Recall,
+		Await: s.awaitOptions(), Seen: v.seen, Coming: s.shared.coming, Ledger: ledger, Recall: s.opts.Secrets.Recall,
 		Lock: func(ctx context.Context) error {
 			if s.lock != nil {
 				return nil

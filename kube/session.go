@@ -49,6 +49,8 @@ type SessionOptions struct {
 	SkipLogs bool
 	// Diagnose may be nil.
 	Diagnose func(Diagnostic)
+	// Beside is the session, about no release, whose discovery and watches this one shares; it may be nil.
+	Beside *Session
 }
 
 // Session is one call's use of a cluster, for one release. It reads, takes the
@@ -57,6 +59,7 @@ type Session struct {
 	opts   SessionOptions
 	client *api.Client
 	store  release.Store
+	shared *shared
 
 	lock *lock.Lock
 	// lost ends when the lock is lost, with that as its cause.
@@ -68,12 +71,17 @@ type Session struct {
 
 // Open starts a session; it makes no request.
 func (c *Cluster) Open(opts SessionOptions) *Session {
-	s := &Session{opts: opts, store: opts.Store}
+	s := &Session{opts: opts, store: opts.Store, shared: &shared{}}
 	s.lost, s.lose = context.WithCancelCause(context.Background())
-	s.client = c.connection.NewClient(opts.Run, api.Listener{
+	listener := api.Listener{
 		Warning: opts.Listener.Warning,
 		Retry:   func(err error) { opts.Listener.Notice("trying again: " + err.Error()) },
-	})
+	}
+	if opts.Beside != nil {
+		s.client, s.shared = opts.Beside.client.Sibling(listener), opts.Beside.shared
+	} else {
+		s.client = c.connection.NewClient(opts.Run, listener)
+	}
 	if s.store == nil {
 		s.store = store.New(s.client)
 	}
@@ -109,7 +117,7 @@ func (s *Session) Resolve(ctx context.Context, resources []resource.Resource) (r
 
 func (s *Session) awaitOptions() await.Options {
 	return await.Options{
-		Client: s.client, Rules: s.opts.Rules, Listener: s.opts.Listener, Clean: s.opts.Secrets.Clean,
+		Client: s.client, Hub: s.shared.hub, Rules: s.opts.Rules, Listener: s.opts.Listener, Clean: s.opts.Secrets.Clean,
 		Since: s.opts.Since, SkipLogs: s.opts.SkipLogs, Diagnose: s.opts.Diagnose,
 	}
 }

@@ -98,8 +98,8 @@ type Client struct {
 	*Cluster
 	agent    string
 	listener Listener
-	kinds    kindCache
-	window   window
+	kinds    *kindCache
+	window   *window
 	fence    atomic.Pointer[Fence]
 	// outage is when a connection last failed, in Unix nanoseconds.
 	outage atomic.Int64
@@ -110,11 +110,17 @@ type Client struct {
 // NewClient starts a run's use of the cluster. The run's name goes into the user
 // agent, so that an audit log ties each request to the lock's holder.
 func (c *Cluster) NewClient(run string, listener Listener) *Client {
-	client := &Client{Cluster: c, agent: c.config.UserAgent, listener: listener}
+	client := &Client{Cluster: c, agent: c.config.UserAgent, listener: listener, kinds: &kindCache{}, window: &window{}}
 	if run != "" {
 		client.agent += " run/" + run
 	}
 	return client
+}
+
+// Sibling returns a client for another release of the same run. The two share
+// what they discover, and yield together when the server asks for less.
+func (c *Client) Sibling(listener Listener) *Client {
+	return &Client{Cluster: c.Cluster, agent: c.agent, listener: listener, kinds: c.kinds, window: c.window}
 }
 
 // FieldManager is planrun's name in server-side apply.

@@ -4,6 +4,7 @@ package preview
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,8 @@ type Options struct {
 	Parallelism int
 	// Diffs asks for the changed fields, and not only for the server's verdict.
 	Diffs bool
+	// Coming is what the other releases of a stack will have made.
+	Coming observe.Coming
 	// Earlier gives the manifests of the revisions that may be in the cluster, newest first.
 	Earlier func() []resource.Resource
 	// Clean makes the server's words fit to show, and Scrub hides Secret values in a field's.
@@ -113,6 +116,8 @@ func newPreviewer(ctx context.Context, p *plan.Plan, writes []operation.Operatio
 		Options: opts, adopting: p.Shape.Adopt,
 		defined: map[schema.GroupKind]bool{}, created: map[resource.ID]bool{guard.Namespace(p.Release.Namespace): opts.Writer.Seen.HomeMissing()},
 	}
+	maps.Copy(v.defined, opts.Coming.Kinds)
+	maps.Copy(v.created, opts.Coming.Created)
 	v.earlier = sync.OnceValue(func() map[resource.ID][]resource.Resource { return lo.GroupBy(opts.Earlier(), lineage) })
 	v.onlyReads = sync.OnceValue(func() bool { return onlyReads(ctx, opts.Writer) })
 	var existing []resource.Resource

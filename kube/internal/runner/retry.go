@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
@@ -32,6 +33,8 @@ func (r *Runner) retry(op operation.Operation, err error) error {
 	}
 	newSchema := r.stage.defined[op.Resource.GroupKind()] && time.Since(r.crdWritten) < schemaTime
 	r.mu.Unlock()
+	// When another release has written the CRD is not known here, but it was before the first attempt.
+	newSchema = newSchema || r.coming.Kinds[op.Resource.GroupKind()] && backoff.Age() < schemaTime
 
 	stale := newSchema && (apierrors.IsInvalid(err) || strings.Contains(err.Error(), "not declared in schema"))
 	if stale || apierrors.IsConflict(err) || r.client.Passing(err, backoff.Age()) || (backoff.Age() < catchUpTime && r.catchingUp(op, err)) {
@@ -68,5 +71,5 @@ func (r *Runner) catchingUp(op operation.Operation, err error) bool {
 
 // definedHere reports whether the plan brings the object's kind or its Namespace.
 func (r *Runner) definedHere(id resource.ID) bool {
-	return r.stage.defined[id.GroupKind()] || r.stage.namespaces[id.Namespace]
+	return r.stage.defined[id.GroupKind()] || r.stage.namespaces[id.Namespace] || r.coming.Kinds[id.GroupKind()] || r.coming.Created[guard.Namespace(id.Namespace)]
 }

@@ -23,10 +23,12 @@ import (
 
 // Options configure a [Runner].
 type Options struct {
-	// Await configures the waits; New fills its Hub and Busy.
+	// Await configures the waits; New fills its Busy, and its Hub unless that is shared with other runners.
 	Await await.Options
 	// Seen is the observation that the plan was built from.
 	Seen *observe.Observation
+	// Coming is what the other releases of a stack make.
+	Coming observe.Coming
 	// Ledger keeps the release's records.
 	Ledger *Ledger
 	// Recall makes Await.Clean hide the secret values of earlier revisions too.
@@ -48,6 +50,8 @@ type Runner struct {
 	writer   write.Writer
 	guard    guard.Guard
 	hub      *watch.Hub
+	ownsHub  bool
+	coming   observe.Coming
 	waiter   *await.Waiter
 	activity activity
 	stage    *stage
@@ -95,19 +99,26 @@ func New(ctx context.Context, p *plan.Plan, opts Options) *Runner {
 	client := opts.Await.Client
 	r := &Runner{
 		client: client, seen: opts.Seen, ledger: opts.Ledger, recall: opts.Recall, lock: opts.Lock, unlock: opts.Unlock,
-		writer:  write.Writer{Client: client, Seen: opts.Seen, Release: p.Release},
-		guard:   guard.For(p),
-		hub:     watch.NewHub(ctx, client, label),
+		writer: write.Writer{Client: client, Seen: opts.Seen, Release: p.Release},
+		guard:  guard.For(p),
+		hub:    opts.Await.Hub, coming: opts.Coming,
 		objects: map[resource.ID]object{}, backoffs: map[string]*api.Backoff{},
 		passed: map[resource.ID]await.Target{}, deleted: map[types.UID]bool{},
+	}
+	if r.hub == nil {
+		r.hub, r.ownsHub = watch.NewHub(ctx, client, label), true
 	}
 	opts.Await.Hub, opts.Await.Busy = r.hub, r.activity.busy
 	r.waiter = await.New(opts.Await)
 	return r
 }
 
-// Close ends the watches.
-func (r *Runner) Close() { r.hub.Close() }
+// Close ends the watches, unless they are shared.
+func (r *Runner) Close() {
+	if r.ownsHub {
+		r.hub.Close()
+	}
+}
 
 // Run performs one operation. The text of its error is fit to show.
 func (r *Runner) Run(ctx context.Context, op operation.Operation) error {

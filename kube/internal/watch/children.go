@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -46,8 +47,20 @@ type feed struct {
 
 // Children shares watches among workloads, and returns a view for each. The
 // server does the filtering, by "label in (a, b, ...)" over the label that tells
-// the workloads apart, so other people's pods cost nothing.
+// the workloads apart, so other people's pods cost nothing. A family that
+// has been asked for before gets the view that it got then.
 func (h *Hub) Children(families []Family) []Children {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	keys := lo.Map(families, func(f Family, _ int) string { return fmt.Sprint(f) })
+	fresh := lo.Filter(lo.Range(len(families)), func(i, _ int) bool { return !lo.HasKey(h.children, keys[i]) })
+	for n, view := range h.newChildren(lo.Map(fresh, func(i, _ int) Family { return families[i] })) {
+		h.children[keys[fresh[n]]] = view
+	}
+	return lo.Map(keys, func(key string, _ int) Children { return h.children[key] })
+}
+
+func (h *Hub) newChildren(families []Family) []Children {
 	type label struct{ namespace, key string }
 	type member struct {
 		family   int

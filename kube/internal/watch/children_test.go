@@ -26,7 +26,7 @@ func TestWorkloadsShareWatchesAndSeeOnlyTheirOwnPods(t *testing.T) {
 		map[string]string{"tier": "db"})
 	stranger := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", UID: "stranger", Labels: map[string]string{"app": "shop", "part": "x"}}}
 
-	views := (&Hub{}).Children(families)
+	views := NewHub(t.Context(), nil, "").Children(families)
 	feeds := map[*feed]bool{}
 	for _, view := range views {
 		feeds[view.parts[0].feed] = true

@@ -37,6 +37,8 @@ type Hub struct {
 	boards map[boardKey]*Board
 	events map[string]*Events
 	owners map[string]*Owners
+	// children holds the view of each family, by its text.
+	children map[string]Children
 }
 
 // NewHub returns a hub whose watches last until [Hub.Close].
@@ -44,7 +46,7 @@ func NewHub(ctx context.Context, client *api.Client, label string) *Hub {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	return &Hub{
 		ctx: ctx, stop: stop, client: client, label: label,
-		boards: map[boardKey]*Board{}, events: map[string]*Events{}, owners: map[string]*Owners{},
+		boards: map[boardKey]*Board{}, events: map[string]*Events{}, owners: map[string]*Owners{}, children: map[string]Children{},
 	}
 }
 
