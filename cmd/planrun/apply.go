@@ -67,6 +67,9 @@ func (a *app) applySaved(cmd *cobra.Command, path string, args []string) error {
 	if err != nil {
 		return err
 	}
+	if p.Stack != nil {
+		return a.runSavedStack(cmd, p)
+	}
 	if cmd.Flags().Changed("history-limit") {
 		p = p.WithHistoryLimit(a.runOptions().HistoryLimit)
 	}

@@ -29,10 +29,20 @@ func execute(p *plan.Plan) runFunc {
 	}
 }
 
-// change runs c, or shows it, or does both, as --dry-run and --confirm say.
 func (a *app) change(cmd *cobra.Command, c change) error {
+	return a.review(func() (*plan.Plan, error) { return query(a, cmd, c.plan) }, func(p *plan.Plan) error {
+		if p != nil {
+			return a.run(cmd, execute(p))
+		}
+		return a.run(cmd, c.run)
+	})
+}
+
+// review runs a change, or shows its plan, or does both, as --dry-run and --confirm
+// say. run gets the plan that was confirmed, or nil.
+func (a *app) review(makePlan func() (*plan.Plan, error), run func(*plan.Plan) error) error {
 	if a.dryRun {
-		p, err := query(a, cmd, c.plan)
+		p, err := makePlan()
 		if err != nil {
 			return err
 		}
@@ -42,7 +52,7 @@ func (a *app) change(cmd *cobra.Command, c change) error {
 		return err
 	}
 	if !a.confirm {
-		return a.run(cmd, c.run)
+		return run(nil)
 	}
 
 	answers := a.stdin
@@ -53,14 +63,14 @@ func (a *app) change(cmd *cobra.Command, c change) error {
 		}
 		defer func() { _ = answers.Close() }()
 	}
-	p, err := query(a, cmd, c.plan)
+	p, err := makePlan()
 	if err != nil {
 		return err
 	}
 	if err := a.ask(p, answers); err != nil {
 		return err
 	}
-	return a.run(cmd, execute(p))
+	return run(p)
 }
 
 // ask returns nil only for a yes, or a plan that writes nothing.

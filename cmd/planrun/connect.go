@@ -8,20 +8,35 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 
+	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 )
 
 // connect makes no request. Commands call it after they have checked their
 // input, so that bad input is exit 2 with or without a cluster.
 func (a *app) connect() (*deploy.Deployer, error) {
-	config := a.config
-	config.Logger = a.logger
-	var err error
-	if config.Rules, err = a.readRules(); err != nil {
+	config, err := a.deployerConfig()
+	if err != nil {
 		return nil, err
 	}
-	cluster, err := a.kube.Config()
+	cluster, err := a.restConfig(a.kube)
+	if err != nil {
+		return nil, err
+	}
+	return deploy.New(cluster, config)
+}
+
+func (a *app) deployerConfig() (config deploy.Config, err error) {
+	config = a.config
+	config.Logger = a.logger
+	config.Rules, err = a.readRules()
+	return config, err
+}
+
+func (a *app) restConfig(kubeconfig *cliflag.Kubeconfig) (*rest.Config, error) {
+	cluster, err := kubeconfig.Config()
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +46,7 @@ func (a *app) connect() (*deploy.Deployer, error) {
 		cluster.ExecProvider.StdinUnavailable = true
 		cluster.ExecProvider.StdinUnavailableMessage = "it held the manifests"
 	}
-	return deploy.New(cluster, config)
+	return cluster, nil
 }
 
 // query asks the cluster a question, within --timeout.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +25,8 @@ func TestReferenceNamesEveryCommandAndFlag(t *testing.T) {
 	}
 	root := (&app{name: "planrun"}).rootCommand()
 	exists := map[string]bool{"help": true, "version": true}
-	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
+	stack, _, _ := root.Find([]string{"stack"})
+	for _, cmd := range slices.Concat([]*cobra.Command{root}, root.Commands(), stack.Commands()) {
 		if !strings.Contains(string(data), "`"+cmd.CommandPath()) {
 			t.Errorf("docs/cli.md lacks the command %q", cmd.CommandPath())
 		}

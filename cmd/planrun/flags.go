@@ -21,6 +21,7 @@ type flags struct {
 	chart   chartFlags
 
 	release string
+	stack   stackFlags
 	// output is empty when -o is not given, which means text.
 	output         render.Format
 	rulesFile      string

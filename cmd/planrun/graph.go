@@ -60,7 +60,7 @@ planrun graph manifests/ --fail job/migrate`),
 	f.Var(cliflag.Selectors(&g.Focus), "focus", "Draw only `KIND/NAME`, what it waits for and what waits for it; repeats")
 	f.Var(cliflag.Selectors(&g.fail), "fail", "Show what is skipped, and the failure plan, if `KIND/NAME` fails; repeats")
 	f.Func("why", "Show why `A B` are ordered: the reasons by which A waits for B, each a KIND/NAME", func(value string) error {
-		g.whyAt = f.NArg()
+		g.whyAt = cmd.Flags().NArg()
 		return cliflag.Selectors(&g.why).Set(value)
 	})
 	return cmd
@@ -143,6 +143,8 @@ func (a *app) choosePlan(cmd *cobra.Command, args []string, planFile string, liv
 		return a.readPlan(cmd, planFile, args)
 	case len(args) == 1 && isSavedPlan(args[0]):
 		return a.readPlan(cmd, args[0], nil)
+	case ofStack(cmd):
+		return a.planStack(cmd, args, live)
 	case live && (cmd.Flags().Changed("kube-version") || cmd.Flags().Changed("api-versions")):
 		return nil, usage("with --live a chart sees the real cluster: leave out --kube-version and --api-versions")
 	case live:

@@ -33,6 +33,7 @@ type runFacts struct {
 	Counts   map[plan.Effect]int `json:"counts,omitempty"`
 	Kept     []plan.Change       `json:"kept,omitempty"`
 	Warnings []string            `json:"warnings,omitempty"`
+	Releases []releaseFacts      `json:"releases,omitempty"`
 	Notes    string              `json:"notes,omitempty"`
 }
 
@@ -62,6 +63,7 @@ func factsOf(r *deploy.Result) runFacts {
 	if r.Plan == nil || r.Result == nil {
 		return facts
 	}
+	facts.Releases = releaseFactsOf(r)
 	facts.Seconds = r.Result.Ended.Sub(r.Result.Started).Round(time.Millisecond).Seconds()
 	// The plan's changes have happened only if all of it ran.
 	if succeeded(r.Result) {

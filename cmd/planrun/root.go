@@ -116,7 +116,7 @@ planrun apply manifests/ -r shop -n shop --create-namespace`),
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Deploy:", []*cobra.Command{a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.waitCommand(), a.testCommand()}},
+		{"Deploy:", []*cobra.Command{a.applyCommand(), a.stackCommand(), a.rollbackCommand(), a.uninstallCommand(), a.waitCommand(), a.testCommand()}},
 		{"Look:", []*cobra.Command{a.planCommand(), a.graphCommand(), a.renderCommand(), a.statusCommand(), a.listCommand(), a.historyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -38,12 +38,16 @@ func (a *app) checkRunOutputs() error {
 	return nil
 }
 
-// run shows a run's progress, then its summary, and writes its files.
 func (a *app) run(cmd *cobra.Command, run runFunc) error {
 	d, err := a.connect()
 	if err != nil {
 		return err
 	}
+	return a.follow(cmd, func(ctx context.Context, opts deploy.Options) (*deploy.Result, error) { return run(ctx, d, opts) })
+}
+
+// follow shows a run's progress, then its summary, and writes its files.
+func (a *app) follow(cmd *cobra.Command, run func(context.Context, deploy.Options) (*deploy.Result, error)) (err error) {
 	view := a.newView()
 	a.signals.Protect(onSignal{
 		Stopping:  func() { view.Notice("interrupted: stopping and running cleanup; a second signal exits at once") },
@@ -56,7 +60,7 @@ func (a *app) run(cmd *cobra.Command, run runFunc) error {
 
 	opts := a.runOptions()
 	opts.OnEvent = view.Event
-	a.result, err = run(cmd.Context(), d, opts)
+	a.result, err = run(cmd.Context(), opts)
 	for r := a.result; r != nil; r = r.Rollback {
 		for _, warning := range r.Warnings {
 			view.Warn(warning)

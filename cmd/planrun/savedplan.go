@@ -45,6 +45,14 @@ func (a *app) readPlan(cmd *cobra.Command, path string, args []string) (*plan.Pl
 	if err != nil {
 		return nil, usage("%s: %w", path, err)
 	}
+	if p.Stack != nil {
+		for _, name := range []string{"release", "to", "prune-releases"} {
+			if cmd.Flags().Changed(name) {
+				return nil, usage("--%s cannot change a stack's saved plan: give it when the plan is made", name)
+			}
+		}
+		return p, nil
+	}
 	for _, pair := range [][2]string{{"release", p.Release.Name}, {"namespace", p.Release.Namespace}} {
 		if flag := cmd.Flag(pair[0]); flag.Changed && flag.Value.String() != pair[1] {
 			return nil, usage("%s is a plan for the %s %s, not %s", path, pair[0], pair[1], flag.Value)

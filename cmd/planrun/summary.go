@@ -19,6 +19,9 @@ func summary(r *deploy.Result, err error) []string {
 	if r.Plan == nil || r.Result == nil {
 		return nil
 	}
+	if r.Releases != nil {
+		return stackSummary(r, err)
+	}
 	if r.Plan.Release.Name == "" {
 		return waitSummary(r, err)
 	}
@@ -51,7 +54,7 @@ func summary(r *deploy.Result, err error) []string {
 
 func outcome(r *deploy.Result, ok bool) string {
 	key := r.Plan.Release
-	name := "Release " + key.Namespace + "/" + key.Name
+	name := "Release " + r.Plan.Target().String()
 	took := text.Duration(r.Result.Ended.Sub(r.Result.Started))
 	switch {
 	case !ok && r.Plan.Action == resource.Uninstall:

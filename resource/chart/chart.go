@@ -67,6 +67,18 @@ type Chart struct {
 	warnings []resource.Problem
 }
 
+// LooksUp reports whether a template of the chart or of a subchart may call lookup.
+func (c *Chart) LooksUp() bool {
+	for charts := []*helmchart.Chart{c.helm}; len(charts) > 0; charts = append(charts[1:], charts[0].Dependencies()...) {
+		for _, template := range charts[0].Templates {
+			if bytes.Contains(template.Data, []byte("lookup")) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Is reports whether ref names a chart and not manifests: a directory with a
 // Chart.yaml, an archive, an oci:// reference, or REPO/NAME in one of the
 // user's Helm repositories. A path that exists is never taken for REPO/NAME.

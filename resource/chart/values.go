@@ -27,6 +27,8 @@ type Values = map[string]any
 // ValueSources are Helm's flags for values. As there, a later field wins over an
 // earlier one, and within a field the last entry wins.
 type ValueSources struct {
+	// Base is what the rest is laid over. It may be changed.
+	Base Values
 	// Files are paths or URLs of values files, or "-" for Stdin.
 	Files []string
 	// Each of these holds KEY=VALUE in the syntax of Helm's flag of that name.
@@ -43,7 +45,7 @@ func MergeValues(base, over Values) Values { return loader.MergeMaps(base, over)
 // ReadValues merges the sources. The error is a [resource.Problems] with all
 // that is wrong, and quotes no value.
 func ReadValues(ctx context.Context, sources ValueSources) (Values, error) {
-	values := Values{}
+	values := MergeValues(Values{}, sources.Base)
 	var problems resource.Problems
 	fail := func(file string, err error) {
 		problems = append(problems, resource.Problem{Source: resource.Source{File: file}, Message: err.Error()})

@@ -48,8 +48,9 @@ var layers = map[string]layer{
 	"render":             {uses: upToPlan, avoids: cluster},
 	"kube":               {uses: upToPlan + " builder", avoids: heavy, neverImports: terminal},
 	"deploy":             {uses: upToPlan + " builder executor kube", avoids: heavy, neverImports: terminal},
+	"stack":              {uses: upToPlan + " builder executor kube deploy resource/kustomize resource/chart", neverImports: slices.Concat(cli, terminal, []string{"helm.sh"})},
 	"cmd": {
-		uses:         upToPlan + " builder executor kube deploy render resource/kustomize resource/chart",
+		uses:         upToPlan + " builder executor kube deploy stack render resource/kustomize resource/chart",
 		neverImports: []string{"kube", "helm.sh"},
 	},
 }

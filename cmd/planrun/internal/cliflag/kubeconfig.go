@@ -64,6 +64,16 @@ func (f *Kubeconfig) load() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
 }
 
+// In returns the same flags with another context. For "" it returns f.
+func (f *Kubeconfig) In(context string) *Kubeconfig {
+	if context == "" {
+		return f
+	}
+	other := *f
+	other.overrides.CurrentContext, other.loader = context, sync.OnceValue(other.load)
+	return &other
+}
+
 func (f *Kubeconfig) userExtras() map[string][]string {
 	extras := map[string][]string{}
 	for _, pair := range f.extras {

@@ -61,6 +61,9 @@ func (b *board) apply(e deploy.Event) {
 	if e.Type == deploy.EventPlan && e.Plan != nil {
 		b.reset(e.Plan, e.Role)
 	}
+	if e.Type == deploy.EventReplan && e.Plan != nil {
+		b.revise(e.Plan)
+	}
 	if e.Progress.State != "" {
 		b.progress = e.Progress
 	}
@@ -119,6 +122,29 @@ func (b *board) reset(p *plan.Plan, role deploy.Role) {
 	}
 	if len(p.Parts) > 0 {
 		b.findMembers()
+	}
+}
+
+// revise takes in a plan in which one release has other operations, and keeps how far all have come.
+func (b *board) revise(p *plan.Plan) {
+	old := *b
+	b.reset(p, old.role)
+	for key, o := range b.objects {
+		if before := old.objects[key]; before != nil {
+			*o = *before
+		}
+	}
+	for i := range b.steps {
+		s := &b.steps[i]
+		before := old.step(s.op.ID)
+		if before == nil {
+			continue
+		}
+		s.started, s.ended, s.relapsed = before.started, before.ended, before.relapsed
+		if m, was := s.member, before.member; m != nil && was != nil {
+			m.started, m.last, m.worst, m.failure = was.started, was.last, was.worst, was.failure
+			m.ended += lo.Ternary(s.ended, 1, 0)
+		}
 	}
 }
 
