@@ -47,6 +47,8 @@ type Input struct {
 	History  release.History
 	// Newest is nil on a first install, or if that record is damaged.
 	Newest *release.Record
+	// Records are those of [release.History.InCluster]. They tell what leaves an object's manifest.
+	Records []*release.Record
 	// Previous holds, resolved and in its newest form, whatever the revisions since
 	// the last good one may have applied, hooks and leftovers included. It may omit
 	// what is still wanted, unless Helm made the revision.
@@ -125,7 +127,11 @@ func build(in Input, action resource.Action, target *release.Record) (*plan.Plan
 	checkSelectors(r, inv)
 	levels := schedule(r.attempt, inv.objects)
 	checkOwners(r, inv)
+	inv.recall(r)
+	checkLabels(r)
+	spareDeleteHooks(r, inv)
 	fate := sortOut(r, inv)
+	findHandovers(r, inv, fate.doomed)
 	checkMove(r, inv, fate.doomed)
 	checkGaps(r, slices.Concat(fate.doomed, fate.last))
 

@@ -3,9 +3,12 @@ package builder
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -56,6 +59,17 @@ func checkSelectors(r *run, inv *inventory) {
 	for _, s := range r.in.AllowDelete {
 		if !hasClaims || !s.Matches(resource.ID{Kind: "PersistentVolumeClaim", Namespace: s.Namespace, Name: s.Name}) {
 			check("--allow-delete", s, all)
+		}
+	}
+}
+
+// checkLabels refuses a selector that planrun's own label would break. It has to set that one, to find the release's objects.
+func checkLabels(r *run) {
+	selectors := sync.OnceValue(func() reconcile.Selectors { return reconcile.FindSelectors(r.in.Resources) })
+	for i := range r.in.Resources {
+		res := &r.in.Resources[i]
+		if given := fields.Map(res.Object.Object).Text("metadata", "labels", marks.Release); given != "" && selectors().Lose(res, marks.Release, r.in.Name) {
+			r.refuse(&object{Resource: res}, "a selector picks it by the label %s: %s, which planrun sets to %q; select it by another label", marks.Release, given, r.in.Name)
 		}
 	}
 }

@@ -67,6 +67,7 @@ func Failure(p *plan.Plan, r *plan.Result) *plan.Plan {
 		return reason != ""
 	})
 	sq.remove(removal{id: "cleanup", title: "the cleanup", phase: operation.PhaseCleanup, cause: operation.CauseCleanup, oneByOne: true}, doomed)
+	sq.giveBack(p, past)
 	sq.order.wire()
 	if !sq.untangle(sq.run) {
 		// Only a plan edited by hand gets here, and its cleanup is still due.

@@ -83,8 +83,8 @@ func (g *graph) gather(vertices []int, v int, reason string) {
 }
 
 // close puts the records around all else. Only the release's own Namespace is
-// created before the first, and deleted, as last, after the final one.
-func (f frame) close(last []*node, writes bool) {
+// created before the first, and deleted, as last, after the final one. So are the user's own rights.
+func (f frame) close(fate fates, writes bool) {
 	var begin, end release.Status
 	if !f.repeat {
 		begin = pendingStatus[f.action]
@@ -113,10 +113,13 @@ func (f frame) close(last []*node, writes bool) {
 		return
 	}
 	final := f.end(end, sinks, housekeeping)
-	for _, n := range last {
+	ends := []int{final}
+	for _, n := range fate.last {
 		f.deletion(n, operation.CauseUninstall, operation.PhaseEnd, "")
 		f.connect(final, n.first, hard, structural("the Namespace holds the release's records"))
+		ends = append(ends, n.done)
 	}
+	f.giveUpRights(fate.rights, ends)
 }
 
 // begin returns the vertex that all writes follow, and those that mark earlier revisions.

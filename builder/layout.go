@@ -13,7 +13,7 @@ func layOut(r *run, p *plan.Plan, inv *inventory, levels []*level, fate fates) *
 	// Each object takes about two operations; the rest is room for barriers.
 	st := steps{r, &graph{ops: make([]operation.Operation, 0, (len(inv.objects)+len(inv.leftovers))*9/4+8)}}
 	around := openFrame(st, p, inv)
-	if r.repeat && len(fate.doomed)+len(fate.last) == 0 && !slices.ContainsFunc(inv.objects, r.drifted) {
+	if r.repeat && len(fate.doomed)+len(fate.last)+len(fate.rights) == 0 && !slices.ContainsFunc(inv.objects, r.drifted) {
 		// No object is written, so there is nothing to order.
 		markServed(inv.objects)
 		for _, l := range levels {
@@ -21,7 +21,7 @@ func layOut(r *run, p *plan.Plan, inv *inventory, levels []*level, fate fates) *
 				st.place(n)
 			}
 		}
-		around.close(nil, false)
+		around.close(fates{}, false)
 		return st.graph
 	}
 
@@ -44,7 +44,7 @@ func layOut(r *run, p *plan.Plan, inv *inventory, levels []*level, fate fates) *
 	}
 	sq.order.wire()
 	if st.untangle(r) {
-		around.close(fate.last, true)
+		around.close(fate, true)
 	}
 	return st.graph
 }

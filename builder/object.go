@@ -22,6 +22,9 @@ type object struct {
 	// entry is what the newest revision remembers, if anything.
 	entry *release.Entry
 	live  resource.Live
+	// earlier is [operation.Operation.Earlier], and handovers are those in which it gives or takes.
+	earlier   []*resource.Resource
+	handovers []*handover
 	// ours is set if the live object belongs to the release, and adopt if the plan takes it.
 	ours, adopt bool
 	storedHook  bool

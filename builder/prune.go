@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/planrun/planrun/builder/guard"
@@ -16,7 +17,8 @@ import (
 type fates struct {
 	doomed []*node
 	// On an uninstall, late must outlive the post-delete hooks, and last the records.
-	late, last []*node
+	// rights go at the very end, since the user needs them until then.
+	late, last, rights []*node
 }
 
 // sortOut decides the fate of everything that is no longer wanted.
@@ -47,9 +49,9 @@ func sortOut(r *run, inv *inventory) (f fates) {
 		}
 	}
 	held := holdings(staying)
-	var needed map[*object]bool
+	var needed, rights map[*object]bool
 	if r.action == resource.Uninstall {
-		needed = neededByPostHooks(inv)
+		needed, rights = neededByPostHooks(inv), ownRights(lo.FromPtr(r.in.Snapshot).User, going)
 	}
 	for _, o := range going {
 		if content := held.in(o); content != nil && !o.live.Deleting {
@@ -61,6 +63,8 @@ func sortOut(r *run, inv *inventory) (f fates) {
 		switch n := newNode(o, ""); {
 		case o.ID == guard.Namespace(r.in.Namespace):
 			f.last = append(f.last, n)
+		case rights[o] && len(o.nodes) == 0:
+			f.rights = append(f.rights, n)
 		case needed[o] || len(o.nodes) > 0:
 			f.late = append(f.late, n)
 		default:
@@ -114,6 +118,11 @@ func neededByPostHooks(inv *inventory) map[*object]bool {
 			queue = append(queue, i)
 		}
 	}
+	return inv.neededBy(queue)
+}
+
+// neededBy gives the objects with those indexes, and all that they cannot do without.
+func (inv *inventory) neededBy(queue []int) map[*object]bool {
 	if len(queue) == 0 {
 		return nil
 	}

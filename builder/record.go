@@ -130,7 +130,7 @@ func stateOf(r *run, inv *inventory) *release.State {
 		}
 		entry := release.Entry{ID: o.ID, Version: o.Object.GroupVersionKind().Version, Digest: o.digest, Found: o.found}
 		if old := o.entry; old != nil && old.Digest == o.digest && !o.written {
-			entry.UID, entry.Fields = old.UID, old.Fields
+			entry.UID, entry.Fields, entry.Stamp = old.UID, old.Fields, old.Stamp
 		}
 		state.Objects = append(state.Objects, entry)
 	}

@@ -18,7 +18,8 @@ type turn struct {
 	event    resource.Event
 	// replaced is the wait for an older object to be gone, and cleaned that for this one.
 	replaced, write, wait, cleaned plan.Outcome
-	background                     bool
+	// creates is set if its write is of an object that did not exist.
+	background, creates bool
 }
 
 func (t *turn) begun() bool {
@@ -68,10 +69,12 @@ type pastRun struct {
 	// failed tells a failure or a time-out from an interruption; cutShort covers all three.
 	failed, cutShort bool
 	turns            map[hookKey]*turn
+	// letGo holds the ids of the operations by which an object has, or may have, handed something over.
+	letGo map[string]bool
 }
 
 func review(p *plan.Plan, r *plan.Result) pastRun {
-	past := pastRun{turns: map[hookKey]*turn{}}
+	past := pastRun{turns: map[hookKey]*turn{}, letGo: map[string]bool{}}
 	if r == nil {
 		return past
 	}
@@ -92,6 +95,8 @@ func review(p *plan.Plan, r *plan.Result) pastRun {
 		case op.Kind == operation.RecordRelease:
 			past.completed = outcome == plan.Succeeded
 		case op.If != "" && (unneeded || outcome == plan.Skipped):
+		case op.For != resource.ID{}:
+			past.letGo[op.ID] = outcome == plan.Succeeded || outcome == plan.Cancelled
 		case op.Manifest != nil && op.Manifest.Object != nil && !op.Settle:
 			past.note(op, outcome)
 		}
@@ -107,7 +112,7 @@ func (past *pastRun) note(op *operation.Operation, outcome plan.Outcome) {
 	}
 	switch {
 	case op.Kind == operation.Create || op.Kind == operation.Update:
-		t.write = outcome
+		t.write, t.creates = outcome, op.Kind == operation.Create && t.replaced == ""
 	case op.Kind == operation.TrackReadiness:
 		t.wait, t.background = outcome, op.Background
 	case op.Kind == operation.TrackAbsence && op.Cause == operation.CauseRecreate:

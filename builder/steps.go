@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/planrun/planrun/builder/reconcile"
@@ -101,7 +102,9 @@ func (st steps) write(n *node, orRecreate bool) {
 	op, reason := n.step(operation.Create, ""), nameIsFree
 	if n.exists {
 		op = n.step(operation.Update, "")
+		op.Earlier = n.earlier
 	}
+	reason = cmp.Or(st.letGo(n), reason)
 	op.Adopt = n.adopt && n.observed
 	// Only --adopt consents to losing the fields that another tool has written.
 	adopting := op.Adopt && st.in.Adopt
@@ -111,6 +114,7 @@ func (st steps) write(n *node, orRecreate bool) {
 		st.then(n, takeOver, "")
 	}
 	n.write = st.then(n, op, reason)
+	st.afterLetGo(n)
 	if orRecreate {
 		st.makeRoom(n, operation.IfImmutable)
 		n.write = st.then(n, n.step(operation.Create, operation.IfImmutable), nameIsFree)

@@ -32,7 +32,7 @@ func storedForm(r resource.Resource) resource.Resource {
 	protect := guard.Protected(r.ID) || r.Policy.Keep != resource.Keep{}
 	if !protect && labels[marks.Release] == nil && labels[marks.ManagedBy] != marks.ManagedByValue &&
 		annotations[marks.ReleaseName] == nil && annotations[marks.ReleaseNamespace] == nil &&
-		annotations[marks.HookRun] == nil && annotations[marks.KeepAdded] == nil {
+		annotations[marks.HookRun] == nil && annotations[marks.KeepAdded] == nil && annotations[marks.Template] == nil {
 		return r
 	}
 
@@ -46,7 +46,7 @@ func storedForm(r resource.Resource) resource.Resource {
 	if stripped[marks.KeepAdded] != nil && stripped[marks.HelmKeep] == "keep" {
 		delete(stripped, marks.HelmKeep)
 	}
-	for _, key := range []string{marks.ReleaseName, marks.ReleaseNamespace, marks.HookRun, marks.KeepAdded} {
+	for _, key := range []string{marks.ReleaseName, marks.ReleaseNamespace, marks.HookRun, marks.KeepAdded, marks.Template} {
 		delete(stripped, key)
 	}
 	if protect && stripped[marks.HelmKeep] == nil {

@@ -57,6 +57,10 @@ func (s *session) draft(ctx context.Context, d *draft, wanted resource.Set, buil
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if err := d.Deepen(ctx, in.Resources, in.Previous); err != nil {
+		return err
+	}
+	in.Records = d.Records
 	in.Newest, in.Snapshot = lo.FirstOrEmpty(d.Records), d.Snapshot(in.Resources)
 	s.secrets.hide(slices.Concat(in.Resources, in.Previous))
 	s.secrets.recallFrom(d.Records)

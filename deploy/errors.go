@@ -41,6 +41,8 @@ type RunError struct {
 	headline string
 	// subjects introduces each entry of Evidence.
 	subjects []string
+	// quota lists the outgoing objects that fill a quota which the run has exceeded.
+	quota    []resource.ID
 	epilogue string
 	causes   []error
 	// parts holds the reports on the releases of a joint run, whose evidence is that above.

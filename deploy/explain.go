@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/refs"
 )
 
 // explain makes the error of a run that did not succeed. What was merely cut
@@ -74,7 +76,28 @@ func (s *session) explain(ctx context.Context, p *plan.Plan, result *plan.Result
 			named[op.Resource], e.NotStarted = true, append(e.NotStarted, op.Resource)
 		}
 	}
+	e.quota = quotaHolders(p, result, e.Evidence)
 	return e
+}
+
+// quotaHolders names, if a quota was exceeded, the objects that count against it only because the prune comes last.
+func quotaHolders(p *plan.Plan, result *plan.Result, evidence []*plan.Evidence) []resource.ID {
+	// Workloads of all kinds share the quota of their pods.
+	class := func(op operation.Operation) [2]string {
+		return [2]string{op.Resource.Namespace, lo.Ternary(op.Manifest != nil && refs.RunsPods(op.Manifest), "Pod", op.Resource.Kind)}
+	}
+	over := lo.FilterSliceToMap(evidence, func(e *plan.Evidence) (resource.ID, bool, bool) {
+		return e.Resource, true, strings.Contains(e.Reason+strings.Join(e.Events, ""), "exceeded quota")
+	})
+	full := lo.FilterSliceToMap(p.Operations, func(op operation.Operation) ([2]string, bool, bool) {
+		if !over[op.Resource] {
+			return [2]string{}, false, false
+		}
+		return class(op), true, true
+	})
+	return lo.FilterMap(p.Operations, func(op operation.Operation, i int) (resource.ID, bool) {
+		return op.Resource, op.Kind == operation.Delete && op.Cause == operation.CausePrune && result.Steps[i].Outcome == plan.Skipped && full[class(op)]
+	})
 }
 
 func (s *session) evidenceOf(op operation.Operation, step plan.Step) *plan.Evidence {

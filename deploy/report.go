@@ -74,6 +74,10 @@ func (e *RunError) evidenceLines() (lines []string) {
 		names := lo.Map(e.NotStarted, func(id resource.ID, _ int) string { return id.String() })
 		lines = append(lines, "  not started because of "+lo.Ternary(len(e.Evidence) > 1, "them", "it")+": "+listed(names))
 	}
+	if len(e.quota) > 0 {
+		names := lo.Map(e.quota, func(id resource.ID, _ int) string { return id.String() })
+		lines = append(lines, "  the quota also counts what is pruned only after a success: "+listed(names)+"; raise the quota, or scale that down or delete it first")
+	}
 	return lines
 }
 

@@ -31,5 +31,8 @@ func (s *session) uninstallPlanner(ctx context.Context) (*draft, error) {
 			return d, err
 		}
 	}
+	if err := d.ObserveUser(ctx, stored.Resources); err != nil {
+		return d, err
+	}
 	return d, s.draft(ctx, d, stored, builder.Uninstall)
 }

@@ -159,6 +159,16 @@ func (v *Survey) ObserveNamespace(ctx context.Context) error {
 	return v.seen.AddHome(ctx, v.session.opts.Namespace, v.HasLock())
 }
 
+// Deepen reads more of the few observed objects whose metadata is not enough. Records must have been read.
+func (v *Survey) Deepen(ctx context.Context, wanted, previous []resource.Resource) error {
+	return v.seen.Deepen(ctx, wanted, previous, lo.FromPtr(lo.FirstOrEmpty(v.Records)).State)
+}
+
+// ObserveUser finds out who the user is, if their rights may come from one of the resources.
+func (v *Survey) ObserveUser(ctx context.Context, resources []resource.Resource) error {
+	return v.seen.AddUser(ctx, resources)
+}
+
 // Snapshot returns what has been observed, as the builder takes it.
 func (v *Survey) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	return v.seen.Snapshot(wanted)

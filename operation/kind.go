@@ -20,6 +20,9 @@ const (
 	// Unblock deletes a StatefulSet's pods that are of an abandoned revision and
 	// not ready. The controller would wait for them for ever.
 	Unblock Kind = "unblock-rollout"
+	// Attach makes another object the owner, so that the garbage collector deletes this one
+	// with it. It is for what gives the user the very right to delete.
+	Attach Kind = "attach"
 )
 
 // The kinds that wait.
@@ -52,6 +55,7 @@ const (
 // traits has an entry for each built-in kind.
 var traits = map[Kind]struct{ waits, bookkeeping bool }{
 	Create: {}, Update: {}, Delete: {}, Unblock: {},
+	Attach:         {bookkeeping: true},
 	TakeOver:       {bookkeeping: true},
 	TrackReadiness: {waits: true}, TrackPresence: {waits: true}, TrackAbsence: {waits: true}, Barrier: {waits: true},
 	Verify:        {waits: true, bookkeeping: true},
@@ -83,6 +87,7 @@ const (
 	IfOthersOwn Condition = "others-own-fields"
 	IfVanished  Condition = "vanished"
 	IfBlocked   Condition = "blocked"
+	IfInTheWay  Condition = "in-the-way"
 )
 
 // Describe gives the condition as a clause that starts with "if".
@@ -92,6 +97,7 @@ func (c Condition) Describe() string {
 		IfImmutable: "the update changes an immutable field",
 		IfOthersOwn: "another tool owns its fields",
 		IfVanished:  "it is gone with its outcome unseen",
+		IfInTheWay:  "the server refuses another object for its port or host",
 		IfBlocked:   "a broken pod blocks the rollout",
 	}[c], string(c))
 }

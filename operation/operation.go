@@ -77,6 +77,12 @@ type Operation struct {
 	// source. It is nil for an external object. It may hold a Secret's values, so
 	// only a saved plan serialises it.
 	Manifest *resource.Resource `json:"-"`
+	// Earlier holds, for an update, the manifests that the revisions since the last good one
+	// have for the object, newest first. One that equals Manifest is the same pointer.
+	Earlier []*resource.Resource `json:"-"`
+	// For names the object that needs a port or a host which this one lets go of or,
+	// in an attach, the object that takes this one along.
+	For resource.ID `json:"for,omitzero"`
 
 	// UID and ResourceVersion are those of the object as it was observed, for an
 	// operation on that very object. Without them the operation means the object

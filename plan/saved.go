@@ -43,7 +43,8 @@ type savedPlan struct {
 
 type savedOperation struct {
 	operation.Operation
-	Manifest int `json:"manifest,omitempty"`
+	Manifest int   `json:"manifest,omitempty"`
+	Earlier  []int `json:"earlier,omitempty"`
 }
 
 type savedResource struct {
@@ -101,7 +102,10 @@ func flatten(p *Plan) *savedPlan {
 		return len(s.Resources)
 	}
 	for i, op := range p.Operations {
-		s.Operations[i] = savedOperation{op, number(op.Manifest)}
+		s.Operations[i] = savedOperation{Operation: op, Manifest: number(op.Manifest)}
+		for _, earlier := range op.Earlier {
+			s.Operations[i].Earlier = append(s.Operations[i].Earlier, number(earlier))
+		}
 	}
 	for i := range p.FailureHooks {
 		s.FailureHooks = append(s.FailureHooks, number(&p.FailureHooks[i]))
@@ -151,6 +155,12 @@ func (s *savedPlan) restore() (*Plan, error) {
 			return nil, dangling
 		}
 		op.Operation.Manifest = resources[op.Manifest]
+		for _, number := range op.Earlier {
+			if number < 1 || number >= len(resources) || resources[number].Object == nil {
+				return nil, dangling
+			}
+			op.Operation.Earlier = append(op.Operation.Earlier, resources[number])
+		}
 		p.Operations = append(p.Operations, op.Operation)
 	}
 	for _, number := range s.FailureHooks {

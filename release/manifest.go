@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/resource"
 )
 
@@ -83,4 +85,30 @@ func (r *Record) Resources() ([]resource.Resource, error) {
 		}
 	}
 	return unique, errors.Join(errs...)
+}
+
+// ResourcesNamed is [Record.Resources] for a caller who needs only the objects with
+// those names. It may return others too, and passes over what does not parse.
+func (r *Record) ResourcesNamed(names map[string]bool) []resource.Resource {
+	apart := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '-' && c != '.' }
+	// A name with other characters, as a Role's may be, can be written in many ways.
+	odd := lo.SomeBy(lo.Keys(names), func(name string) bool { return strings.ContainsFunc(name, apart) })
+	needed := func(document string) bool {
+		for word := range strings.FieldsFuncSeq(document, apart) {
+			if names[word] {
+				return true
+			}
+		}
+		return odd
+	}
+	var manifest strings.Builder
+	for document := range strings.SplitAfterSeq(r.Manifest, "\n---\n") {
+		if needed(document) {
+			manifest.WriteString(document)
+		}
+	}
+	part := *r
+	part.Manifest, part.Hooks = manifest.String(), lo.Filter(r.Hooks, func(hook Hook, _ int) bool { return names[hook.Name] })
+	resources, _ := part.Resources()
+	return resources
 }

@@ -180,6 +180,9 @@ type Entry struct {
 	// UID and Fields are those of [resource.Live], as planrun last wrote the object.
 	UID    types.UID `json:"uid,omitempty"`
 	Fields string    `json:"fields,omitempty"`
+	// Stamp is the generation that this write gave the object or, for a Service, its
+	// resourceVersion. While it is the same, nobody has reordered a list.
+	Stamp string `json:"stamp,omitempty"`
 	// Keep is a leftover's stored keep policy.
 	Keep resource.Keep `json:"keep,omitzero"`
 	// Held marks a leftover that a later run may delete, with consent or once

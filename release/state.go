@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/resource"
@@ -83,6 +84,8 @@ type table struct {
 	Digest  []string    `json:"digest"`
 	UID     []types.UID `json:"uid"`
 	Fields  []string    `json:"fields"`
+	// Stamp is missing if no entry has one.
+	Stamp []string `json:"stamp,omitempty"`
 }
 
 type class struct {
@@ -111,6 +114,12 @@ func tabulate(entries []Entry) table {
 			t.Classes = append(t.Classes, c)
 		}
 		t.Class[i], t.Name[i], t.Digest[i], t.UID[i], t.Fields[i] = number, e.Name, e.Digest, e.UID, e.Fields
+		if e.Stamp != "" {
+			if t.Stamp == nil {
+				t.Stamp = make([]string, n)
+			}
+			t.Stamp[i] = e.Stamp
+		}
 	}
 	return t
 }
@@ -131,7 +140,8 @@ func (t table) entries() ([]Entry, error) {
 		c := t.Classes[number]
 		entries[i] = Entry{
 			ID:      resource.ID{Group: c.Group, Kind: c.Kind, Namespace: c.Namespace, Name: t.Name[i]},
-			Version: c.Version, Digest: t.Digest[i], UID: t.UID[i], Fields: t.Fields[i], Keep: c.Keep, Held: c.Held, Found: c.Found,
+			Version: c.Version, Digest: t.Digest[i], UID: t.UID[i], Fields: t.Fields[i], Stamp: lo.NthOrEmpty(t.Stamp, i),
+			Keep: c.Keep, Held: c.Held, Found: c.Found,
 		}
 	}
 	return entries, nil

@@ -40,7 +40,7 @@ var otherNames = map[string]string{
 func ownHint(name string) string {
 	var names []string
 	for key := range exactRules {
-		if own, ok := strings.CutPrefix(key, ownPrefix); ok && key != marks.KeepAdded && key != marks.HookRun {
+		if own, ok := strings.CutPrefix(key, ownPrefix); ok && key != marks.KeepAdded && key != marks.HookRun && key != marks.Template {
 			names = append(names, own)
 		}
 	}

@@ -81,6 +81,7 @@ var ownRules = slices.Concat([]rule{
 	// planrun's own marks come back in objects exported from a cluster.
 	{key: marks.KeepAdded, read: func(*policyParser, annotation) {}},
 	{key: marks.HookRun, read: func(*policyParser, annotation) {}},
+	{key: marks.Template, read: func(*policyParser, annotation) {}},
 }, sharedRules(ownPrefix))
 
 func readAfter(present, external bool) func(*policyParser, annotation) {

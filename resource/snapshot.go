@@ -17,6 +17,14 @@ type Snapshot struct {
 	Scopes Scopes
 	// HasNamespace is set if the release's namespace is known to exist.
 	HasNamespace bool
+	// User is who runs an uninstall, if that is known.
+	User User
+}
+
+// User is an identity as the API server has authenticated it.
+type User struct {
+	Name   string   `json:"username"`
+	Groups []string `json:"groups"`
 }
 
 // Live is what planning needs to know of an object in the cluster.
@@ -32,11 +40,13 @@ type Live struct {
 	// Fields is a hash of the fields that planrun owns. It changes when another
 	// writer takes or removes one of them.
 	Fields string
+	// Drifted is set if it differs from its manifest in a way that leaves Fields as it was.
+	Drifted bool
 	// EarlierDeploy is set if Helm, or planrun by other means than an apply, manages
 	// some of its fields, and OtherTool if any deploy tool does.
 	EarlierDeploy, OtherTool bool
 	// Ended is set for a Job or a Pod that has succeeded or failed.
 	Ended bool
-	// Object is the whole object, for the kinds that are read whole: Jobs and Pods.
+	// Object is the whole object, if it was read whole, as Jobs and Pods always are.
 	Object *unstructured.Unstructured
 }

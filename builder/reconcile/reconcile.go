@@ -1,5 +1,6 @@
 // Package reconcile decides what happens to one object, and why, from what was
-// deployed, what is wanted and what is live. It is pure.
+// deployed, what is wanted and what is live: first whether it is written at all,
+// and then, as an [Edit], what becomes of each field. It is pure.
 package reconcile
 
 import (
@@ -12,6 +13,8 @@ import (
 type Previous struct {
 	// Entry is nil if the revision does not have the object, or Helm made it.
 	Entry *release.Entry
+	// Manifests are those that may have been applied to the live object.
+	Manifests []*resource.Resource
 	// Trusted is set if the revision is deployed, and so describes what is live.
 	Trusted bool
 	// Repeat is set if the run applies that very revision again, and makes no new one.
@@ -132,6 +135,8 @@ func (c comparison) present() Decision {
 		return Decision{Step: Leave, Refusal: live.Narrows}
 	case live.Immutable != "":
 		return c.mustRecreate(live.Immutable)
+	case c.stuck() != "":
+		return c.mustRecreate(c.stuck())
 	case !live.Touched && live.Ended && asksForMore(c.desired.Object, live.Object):
 		return c.mustRecreate("it has ended, and its manifest now asks for more or allows more")
 	case replace:
@@ -142,6 +147,16 @@ func (c comparison) present() Decision {
 
 func leave(reason string) Decision {
 	return Decision{Step: Leave, Effect: plan.Unchanged, Reason: reason}
+}
+
+// stuck says why the server would accept the update and ignore it, if the deployed manifest alone shows that.
+func (c comparison) stuck() string {
+	if !c.previous.Trusted || c.live.Touched || len(c.previous.Manifests) != 1 || c.desired.ID.Kind != "Service" {
+		return ""
+	}
+	before := Body(c.previous.Manifests[0])
+	edit := Edit{ID: c.desired.ID, Desired: Body(c.desired.Resource), Earlier: []map[string]any{before}}
+	return edit.Sticks(before, edit.Leaving(before))
 }
 
 // mustRecreate decides about a change that cannot be made in place.
@@ -165,7 +180,7 @@ func (c comparison) writtenAsWanted() bool {
 func (c comparison) intact() bool {
 	entry, live := c.previous.Entry, c.live
 	return c.writtenAsWanted() && !live.Touched && entry.UID == live.UID &&
-		(entry.Fields == live.Fields || c.desired.Policy.KeepDrift || live.Marks().KeepDrift)
+		(entry.Fields == live.Fields && !live.Drifted || c.desired.Policy.KeepDrift || live.Marks().KeepDrift)
 }
 
 // changed reports whether the manifest or the live object is known to differ from

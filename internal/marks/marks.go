@@ -23,6 +23,10 @@ const Release = "planrun.dev/release"
 // HookRun is an annotation that ties a live hook to the run that created it.
 const HookRun = "planrun.dev/hook-run"
 
+// Template is an annotation on a Job that holds a hash of the pod template that was
+// sent. A webhook may have changed the live one, which is no reason to run the Job again.
+const Template = "planrun.dev/template-hash"
+
 // LastApplied is kubectl's copy of an object, a Secret's values included.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 

@@ -39,7 +39,7 @@ func dropNoise(before, after map[string]any) (map[string]any, map[string]any) {
 		if annotations[marks.KeepAdded] != nil && revealed(annotations[marks.HelmKeep]) == "keep" {
 			drop(annotations, marks.HelmKeep)
 		}
-		drop(annotations, marks.ReleaseName, marks.ReleaseNamespace, marks.KeepAdded, marks.HookRun,
+		drop(annotations, marks.ReleaseName, marks.ReleaseNamespace, marks.KeepAdded, marks.HookRun, marks.Template,
 			"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation")
 	}
 	return before, after

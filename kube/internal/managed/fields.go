@@ -1,5 +1,5 @@
 // Package managed reads and rewrites an object's managed fields: what planrun
-// owns, and what earlier deploy tools still do.
+// owns, and what others do.
 package managed
 
 import (
@@ -12,26 +12,78 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
+	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fieldpath"
 )
 
-// Set is a tree of owned fields, in the server's FieldsV1 notation.
-type Set map[string]Set
+// Fields returns the fields that one entry owns. One that cannot be read owns none, as it does for the server.
+func Fields(entry metav1.ManagedFieldsEntry) *smd.Set {
+	set := smd.NewSet()
+	if entry.FieldsV1 == nil || set.FromJSON(strings.NewReader(entry.FieldsV1.GetRawString())) != nil {
+		return smd.NewSet()
+	}
+	return set
+}
+
+func encode(set *smd.Set) *metav1.FieldsV1 {
+	raw, _ := set.ToJSON() // Its keys have come from JSON.
+	return metav1.NewFieldsV1(string(raw))
+}
+
+func isOurs(entry metav1.ManagedFieldsEntry, manager string) bool {
+	return entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.FieldsV1 != nil
+}
+
+// Owners says which fields manager has applied, and which others have set.
+func Owners(entries []metav1.ManagedFieldsEntry, manager string) (owners reconcile.Owners) {
+	add := func(to **smd.Set, set *smd.Set) {
+		if *to != nil {
+			set = set.Union(*to)
+		}
+		*to = set
+	}
+	for _, entry := range entries {
+		switch {
+		case isOurs(entry, manager):
+			add(&owners.Ours, Fields(entry))
+		case entry.Manager == unknownOwner:
+			add(&owners.Unknown, Fields(entry))
+		case entry.Subresource != "status":
+			set := Fields(entry)
+			if add(&owners.Others, set); strings.HasPrefix(entry.Manager, "kubectl") {
+				add(&owners.People, set)
+			}
+		}
+	}
+	return owners
+}
 
 // Hash sums up the fields that manager has applied, without those left to
 // others. Whoever changes or removes such a field takes it out of the set, so
 // an equal hash means that there is no drift. leftAlone has been through [fieldpath.Pin].
+// Records store the hash, so it must stay the same from one release of planrun to the next.
 func Hash(entries []metav1.ManagedFieldsEntry, manager string, leftAlone []fieldpath.Path) string {
-	entry, owned := applied(entries, manager)
-	if owned == nil {
+	i := slices.IndexFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return isOurs(e, manager) })
+	if i < 0 {
 		return ""
 	}
-	for _, path := range leftAlone {
-		owned.remove(path)
+	entry := entries[i]
+	if len(leftAlone) > 0 {
+		kept := smd.NewSet()
+		Fields(entry).Iterate(func(field smd.Path) {
+			if !slices.ContainsFunc(leftAlone, func(path fieldpath.Path) bool { return covers(path, field) }) {
+				kept.Insert(field)
+			}
+		})
+		entry.FieldsV1 = encode(kept)
 	}
 	// Encoded again, since JSON and protobuf replies order the keys differently.
+	var owned map[string]any
+	if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
+		return ""
+	}
 	canonical, _ := json.Marshal(owned)
 	// A field that is no longer left to others, as when an autoscaler goes, is theirs
 	// still: the set is as it was, and yet the object needs a write.
@@ -46,71 +98,34 @@ func Hash(entries []metav1.ManagedFieldsEntry, manager string, leftAlone []field
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 
-// OwnsReplicas reports whether manager has applied spec.replicas.
-func OwnsReplicas(entries []metav1.ManagedFieldsEntry, manager string) bool {
-	_, owned := applied(entries, manager)
-	_, ok := owned["f:spec"]["f:replicas"]
-	return ok
-}
-
-func applied(entries []metav1.ManagedFieldsEntry, manager string) (metav1.ManagedFieldsEntry, Set) {
-	for _, entry := range entries {
-		if entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply &&
-			entry.Subresource == "" && entry.FieldsV1 != nil {
-			var owned Set
-			if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil {
-				return entry, owned
+// covers reports whether the field is at the path, or below it.
+func covers(path fieldpath.Path, field smd.Path) bool {
+	return len(field) >= len(path) && slices.EqualFunc(path, field[:len(path)], func(segment fieldpath.Segment, step smd.PathElement) bool {
+		switch {
+		case segment.Kind == fieldpath.Wildcard:
+			return true
+		case step.FieldName != nil:
+			return segment.Kind == fieldpath.Field && segment.Key == *step.FieldName
+		case step.Key != nil:
+			identity := map[string]any{}
+			for _, part := range *step.Key {
+				identity[part.Name] = part.Value.Unstructured()
 			}
+			return segment.PicksIdentity(identity)
 		}
-	}
-	return metav1.ManagedFieldsEntry{}, nil
-}
-
-// remove drops the path, and the parents that it leaves empty.
-func (s Set) remove(path fieldpath.Path) {
-	if len(path) == 0 {
-		return
-	}
-	for key, child := range s {
-		if !matches(path[0], key) {
-			continue
-		}
-		before := len(child)
-		child.remove(path[1:])
-		if len(path) == 1 || (before > 0 && len(child) == 0) {
-			delete(s, key)
-		}
-	}
-}
-
-func matches(segment fieldpath.Segment, key string) bool {
-	switch segment.Kind {
-	case fieldpath.Field:
-		return key == "f:"+segment.Key
-	case fieldpath.Wildcard:
-		return key != "."
-	default:
-		// A list item is "k:" and its merge keys or, in a set, "v:" and its value.
-		var identity any
-		form, text, _ := strings.Cut(key, ":")
-		return form != "f" && kubejson.Unmarshal([]byte(text), &identity) == nil && segment.PicksIdentity(identity)
-	}
-}
-
-// Applied returns the fields that manager has applied.
-func Applied(entries []metav1.ManagedFieldsEntry, manager string) Set {
-	_, owned := applied(entries, manager)
-	return owned
+		return step.Value != nil && segment.PicksIdentity((*step.Value).Unstructured())
+	})
 }
 
 // OthersOwnAnnotation reports whether anybody but manager has set the annotation.
 func OthersOwnAnnotation(entries []metav1.ManagedFieldsEntry, manager, key string) bool {
 	return slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
-		var owned Set
-		if entry.Manager == manager || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
-			return false
-		}
-		_, ok := owned["f:metadata"]["f:annotations"]["f:"+key]
-		return ok
+		return entry.Manager != manager && Fields(entry).Has(smd.MakePathOrDie("metadata", "annotations", key))
 	})
+}
+
+// AppliesStringData reports whether an entry is that of an apply of a Secret's stringData.
+// It owns its keys there, where nothing is stored, and takes none of data from their owner.
+func AppliesStringData(entry metav1.ManagedFieldsEntry) bool {
+	return entry.APIVersion == "v1" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:stringData"`)
 }

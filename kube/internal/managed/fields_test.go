@@ -1,11 +1,11 @@
 package managed
 
 import (
-	"encoding/json"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/planrun/planrun/internal/fieldpath"
 )
@@ -81,18 +81,28 @@ func TestTakeOverMergesDeployToolsAndLeavesControllers(t *testing.T) {
 		entry("injector", update, `{"f:data":{"f:d":{}}}`),
 	}}}
 	for adopting, want := range map[bool]int{true: 3, false: 1} {
-		patch, err := TakeOver(object, "helm", adopting)
+		entries, err := TakeOver(object.ManagedFields, "helm", adopting)
 		if err != nil {
 			t.Fatal(err)
 		}
-		var steps []struct{ Value json.RawMessage }
-		var entries []metav1.ManagedFieldsEntry
-		if err := json.Unmarshal(patch, &steps); err != nil || json.Unmarshal(steps[0].Value, &entries) != nil || string(steps[1].Value) != `"7"` {
-			t.Fatalf("%s: %v", patch, err)
+		owned := Owners(entries, "helm").Ours
+		if owned.Has(smd.MakePathOrDie("data", "d")) || owned.Size() != want || len(entries) != 5-want || HasPredecessor(entries, "helm", adopting) {
+			t.Errorf("adopting %t: %v", adopting, entries)
 		}
-		owned := Applied(entries, "helm")["f:data"]
-		if _, stolen := owned["f:d"]; stolen || len(owned) != want || len(entries) != 5-want || HasPredecessor(entries, "helm", adopting) {
-			t.Errorf("adopting %t: %s", adopting, patch)
+	}
+}
+
+// The values are those that the first release of planrun computes, and has stored in records.
+func TestHashStaysTheSame(t *testing.T) {
+	entries := []metav1.ManagedFieldsEntry{entry("helm", apply,
+		`{"f:metadata":{"f:labels":{"f:a<b":{}}},"f:spec":{"f:replicas":{},"f:containers":{"k:{\"name\":\"a\"}":{".":{},"f:name":{},"f:image":{}}}}}`)}
+	for text, want := range map[string]string{"": "PTvQt9csi4bV", "spec.replicas": "HCyy2UKsnzw-", "spec.containers[*].image": "R9RDgNUIuEuY", "metadata.labels.*": "nQ0Mdh3EjWP0"} {
+		var paths []fieldpath.Path
+		if path, err := fieldpath.Parse(text); err == nil {
+			paths = append(paths, path)
+		}
+		if got := Hash(entries, "helm", paths); got != want {
+			t.Errorf("leaving %q alone: got %s, want %s", text, got, want)
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/resource"
 )
@@ -23,7 +25,7 @@ func (o *Observation) Fingerprint(id resource.ID) string {
 		// Not every kind counts its generations, but each writer's entry has a time.
 		for _, entry := range object.ManagedFields {
 			if entry.Subresource != "status" && object.Generation == 0 {
-				text = fmt.Appendln(text, entry.Manager, entry.Time.Unix(), entry.FieldsV1.GetRawString())
+				text = fmt.Appendln(text, entry.Manager, lo.FromPtr(entry.Time).Unix(), entry.FieldsV1.GetRawString())
 			}
 		}
 	} else {

@@ -2,13 +2,22 @@ package observe
 
 import (
 	"context"
+	"slices"
+	"strings"
+	"sync"
 
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fieldpath"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
+	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -18,45 +27,62 @@ var autoscalers = map[schema.GroupKind]bool{
 	{Group: "keda.sh", Kind: "ScaledObject"}: true,
 }
 
-// Expect takes note of the autoscalers that the manifests bring.
+// Expect takes note of the autoscalers, CRDs and selectors that the manifests bring.
 func (o *Observation) Expect(wanted []resource.Resource) {
 	for _, r := range wanted {
 		if autoscalers[r.ID.GroupKind()] && !r.Policy.Skip {
-			o.autoscaled[scaleTarget(r.Object, r.ID.Namespace)] = true
+			o.noteAutoscaler(r.Object, r.ID.Namespace)
+		} else if r.ID.IsCRD() {
+			o.noteScale(r.Object)
+		}
+	}
+	o.Selectors = sync.OnceValue(func() reconcile.Selectors { return reconcile.FindSelectors(wanted) })
+}
+
+func (o *Observation) noteAutoscaler(autoscaler api.Object, namespace string) {
+	least, given := fields.Map(autoscaler.Object).Number("spec", "minReplicas")
+	// KEDA scales to zero and back by itself, beside the HorizontalPodAutoscaler that it makes.
+	keda := autoscaler.GetKind() == "ScaledObject" ||
+		slices.ContainsFunc(autoscaler.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "ScaledObject" })
+	target := scaleTarget(autoscaler, namespace)
+	o.autoscaled[target] = o.autoscaled[target] || keda || given && least == 0
+}
+
+func (o *Observation) noteScale(definition api.Object) {
+	crd, _ := resource.ParseCRD(definition)
+	for _, version := range crd.Versions {
+		if version.ReplicasPath != "" {
+			o.scalePaths[crd.WithVersion(version.Name)] = strings.Split(strings.TrimPrefix(version.ReplicasPath, "."), ".")
 		}
 	}
 }
 
-// Autoscaled reports whether an autoscaler targets the workload.
-func (o *Observation) Autoscaled(id resource.ID) bool {
+// Scaling says who sets the count of a resource's replicas, and where it is.
+func (o *Observation) Scaling(r *resource.Resource) (scaling reconcile.Scaling) {
 	// The group of a scaleTargetRef is optional, and often out of date.
-	id.Group = ""
-	return o.autoscaled[id]
+	scaling.ToZero, scaling.Autoscaled = o.autoscaled[resource.ID{Kind: r.ID.Kind, Namespace: r.ID.Namespace, Name: r.ID.Name}]
+	if !scaling.Autoscaled && r.Policy.ReplicasOnCreation == nil {
+		return scaling
+	}
+	if scaling.Path = o.scalePaths[r.Object.GroupVersionKind()]; scaling.Path != nil {
+		return scaling
+	}
+	scaling.Path = []string{"spec", "replicas"}
+	// For a user who may not read the CRD, what was written through the scale subresource tells.
+	for _, entry := range lo.FromPtr(o.objects[r.ID]).ManagedFields {
+		if entry.Subresource == "scale" && !fields.Builtin(r.ID.Group) {
+			managed.Fields(entry).Iterate(func(field smd.Path) {
+				scaling.Path = lo.Map(field, func(step smd.PathElement, _ int) string { return lo.FromPtr(step.FieldName) })
+			})
+		}
+	}
+	return scaling
 }
 
 // LeftAlone lists the fields of a resource that others own once it exists.
 func (o *Observation) LeftAlone(r *resource.Resource) []fieldpath.Path {
-	var paths []fieldpath.Path
-	for _, text := range r.Policy.IgnorePaths {
-		// The loader has refused any path that does not parse.
-		if path, err := fieldpath.Parse(text); err == nil {
-			// A Secret's stringData is sent, and stored, as data.
-			if r.ID.GroupKind() == api.SecretKind.GroupKind() && len(path) > 0 && path[0] == field("stringData") {
-				path[0] = field("data")
-			}
-			paths = append(paths, path)
-		}
-	}
-	if o.Autoscaled(r.ID) {
-		paths = append(paths, fieldpath.Path{field("spec"), field("replicas")})
-	}
-	if r.ID.Kind == "ClusterRole" && r.Object.Object["aggregationRule"] != nil && r.Object.Object["rules"] != nil {
-		paths = append(paths, fieldpath.Path{field("rules")})
-	}
-	return paths
+	return reconcile.LeftAlone(r, o.Scaling(r))
 }
-
-func field(key string) fieldpath.Segment { return fieldpath.Segment{Kind: fieldpath.Field, Key: key} }
 
 // addAutoscalers notes the autoscalers that others have set on a namespace's
 // workloads. The release's own count only while they are in its manifests.
@@ -69,10 +95,21 @@ func (o *Observation) addAutoscalers(ctx context.Context, namespace string) erro
 	defer o.mu.Unlock()
 	for _, autoscaler := range live {
 		if autoscaler.GetAnnotations()[marks.ReleaseName] != o.release {
-			o.autoscaled[scaleTarget(autoscaler, namespace)] = true
+			o.noteAutoscaler(autoscaler, namespace)
 		}
 	}
 	return wrapRead(Place{api.AutoscalerKind.GroupKind(), namespace}, err)
+}
+
+// addScale reads where a custom kind has its count of replicas.
+func (o *Observation) addScale(ctx context.Context, kind api.Kind) error {
+	crd, found, err := api.In(o.client, api.Whole(), api.CRDKind, "").Get(ctx, kind.Plural+"."+kind.Group)
+	if found {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.noteScale(crd)
+	}
+	return lo.Ternary(api.Denied(err), nil, err)
 }
 
 func scaleTarget(autoscaler api.Object, namespace string) resource.ID {

@@ -12,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/planrun/planrun/internal/fieldpath"
+	"github.com/planrun/planrun/builder/reconcile"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -25,19 +27,28 @@ const collections = 32
 // Observation is the state of some objects of the cluster. Once filled, it is
 // only read.
 type Observation struct {
+	// Selectors gives those of the expected manifests that name a label of planrun's.
+	Selectors func() reconcile.Selectors
+
 	client  *api.Client
 	release string
 
-	mu         sync.Mutex
-	kinds      map[schema.GroupKind]api.Kind
-	objects    map[resource.ID]api.Meta
+	mu      sync.Mutex
+	kinds   map[schema.GroupKind]api.Kind
+	objects map[resource.ID]api.Meta
+	// autoscaled holds the targets of autoscalers, and whether theirs works at zero replicas too.
 	autoscaled map[resource.ID]bool
-	// whole holds the objects of which more than the metadata is needed: Jobs and Pods.
+	// scalePaths says where custom kinds have their count of replicas.
+	scalePaths map[schema.GroupVersionKind][]string
+	// recorded holds what the newest revision remembers of each object.
+	recorded map[resource.ID]release.Entry
+	// whole holds the objects of which more than the metadata is needed: Jobs, Pods, and those of [Observation.Deepen].
 	whole map[resource.ID]api.Object
 	// foreseen holds what [Observation.Foresee] has looked for.
 	foreseen map[resource.ID]bool
 	// hasHome says whether the release's namespace exists; it is nil until that is known.
 	hasHome *bool
+	user    resource.User
 }
 
 // New starts an empty observation for a release.
@@ -45,6 +56,7 @@ func New(client *api.Client, release string) *Observation {
 	return &Observation{
 		client: client, release: release,
 		kinds: map[schema.GroupKind]api.Kind{}, objects: map[resource.ID]api.Meta{}, autoscaled: map[resource.ID]bool{},
+		scalePaths: map[schema.GroupVersionKind][]string{}, Selectors: func() reconcile.Selectors { return nil },
 		whole: map[resource.ID]api.Object{}, foreseen: map[resource.ID]bool{},
 	}
 }
@@ -101,6 +113,11 @@ func (o *Observation) Add(ctx context.Context, resources []resource.Resource) er
 	group, ctx := errgroup.WithContext(ctx)
 	for namespace := range scalableNamespaces(resources, kinds) {
 		group.Go(func() error { return o.addAutoscalers(ctx, namespace) })
+	}
+	for _, kind := range kinds {
+		if kind.HasScale && !fields.Builtin(kind.Group) {
+			group.Go(func() error { return o.addScale(ctx, kind) })
+		}
 	}
 	group.Go(func() error { return o.addObjects(ctx, o.unforeseen(resources)) })
 	o.mu.Lock()
@@ -167,11 +184,12 @@ func (o *Observation) Serves(kind schema.GroupKind) bool { return lo.HasKey(o.ki
 func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	o.Expect(wanted)
 	snapshot := &resource.Snapshot{Objects: make(map[resource.ID]resource.Live, len(o.objects)), Scopes: Scopes(o.kinds), HasNamespace: lo.FromPtr(o.hasHome)}
+	snapshot.User = o.user
 	manager := o.client.FieldManager()
 	for id, object := range o.objects {
 		live := Live(object)
 		live.EarlierDeploy, live.OtherTool = managed.HasPredecessor(object.ManagedFields, manager, false), managed.HasPredecessor(object.ManagedFields, manager, true)
-		if live.Object = o.whole[id]; live.Object != nil {
+		if live.Object = o.whole[id]; live.Object != nil && runsOnce(id) {
 			live.Ended = ended(live.Object)
 		}
 		snapshot.Objects[id] = live
@@ -179,7 +197,7 @@ func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	for i := range wanted {
 		r := &wanted[i]
 		if live, ok := snapshot.Objects[r.ID]; ok {
-			live.Fields = managed.Hash(o.objects[r.ID].ManagedFields, manager, fieldpath.Pin(o.LeftAlone(r), r.Object.Object))
+			o.compare(r, &live)
 			snapshot.Objects[r.ID] = live
 		}
 	}

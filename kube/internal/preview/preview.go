@@ -42,8 +42,10 @@ type Options struct {
 
 type previewer struct {
 	Options
-	adopting bool
-	live     map[resource.ID]api.Object
+	adopting, restores bool
+	// takers holds the objects for which another lets go of a port or a host.
+	takers map[resource.ID]bool
+	live   map[resource.ID]api.Object
 	// defined holds the kinds whose CRD the plan writes, and created the objects that it creates.
 	defined map[schema.GroupKind]bool
 	created map[resource.ID]bool
@@ -65,7 +67,7 @@ type outcome struct {
 // [resource.Problems], all together.
 func Run(ctx context.Context, p *plan.Plan, findings map[resource.ID]builder.Finding, opts Options) error {
 	writes := lo.UniqBy(lo.Filter(p.Operations, func(op operation.Operation, _ int) bool {
-		return op.Writes() && op.If == ""
+		return op.Writes() && op.If == "" && op.For == resource.ID{}
 	}), func(op operation.Operation) resource.ID { return op.Resource })
 	v, err := newPreviewer(ctx, p, writes, opts)
 	if err != nil {
@@ -113,7 +115,8 @@ func Run(ctx context.Context, p *plan.Plan, findings map[resource.ID]builder.Fin
 
 func newPreviewer(ctx context.Context, p *plan.Plan, writes []operation.Operation, opts Options) (*previewer, error) {
 	v := &previewer{
-		Options: opts, adopting: p.Shape.Adopt,
+		Options: opts, adopting: p.Shape.Adopt, restores: p.Action == resource.Rollback,
+		takers:  lo.SliceToMap(p.Operations, func(op operation.Operation) (resource.ID, bool) { return op.For, true }),
 		defined: map[schema.GroupKind]bool{}, created: map[resource.ID]bool{guard.Namespace(p.Release.Namespace): opts.Writer.Seen.HomeMissing()},
 	}
 	maps.Copy(v.defined, opts.Coming.Kinds)
@@ -141,7 +144,10 @@ func newPreviewer(ctx context.Context, p *plan.Plan, writes []operation.Operatio
 func (v *previewer) try(ctx context.Context, op operation.Operation) (outcome, error) {
 	client := v.Writer.Client
 	kind, err := client.Kind(ctx, op.Manifest.Object.GroupVersionKind())
-	target := write.Object{Resource: op.Manifest, Kind: kind, Exists: op.Kind == operation.Update}
+	target := write.Object{
+		Resource: op.Manifest, Kind: kind, Exists: op.Kind == operation.Update,
+		Earlier: op.Earlier, Restore: v.restores, Adopting: op.Adopt && v.adopting,
+	}
 	var result outcome
 	var after api.Object
 	switch {
@@ -180,7 +186,7 @@ func (v *previewer) try(ctx context.Context, op operation.Operation) (outcome, e
 func (v *previewer) dryRun(ctx context.Context, target write.Object) (after api.Object, err error) {
 	var final error
 	err = v.Writer.Client.RetryConflicts(ctx, func() (err error) {
-		after, err = api.Whole().Decode(v.Writer.Apply(ctx, target, api.Whole().Accept(), true))
+		after, err = v.Writer.DryRun(ctx, target)
 		if webhookDown(err) {
 			// This very plan may be what brings the webhook's backend up.
 			final, err = err, nil
@@ -201,7 +207,8 @@ func (v *previewer) replacement(ctx context.Context, target write.Object) (api.O
 
 // tooEarly reports whether a refusal may be for want of an earlier step of the plan.
 func (v *previewer) tooEarly(op operation.Operation, err error) bool {
-	if v.defined[op.Resource.GroupKind()] || webhookDown(err) || strings.Contains(err.Error(), "does not support dry run") {
+	if v.defined[op.Resource.GroupKind()] || webhookDown(err) || v.takers[op.Resource] && write.Taken(err) ||
+		strings.Contains(err.Error(), "does not support dry run") {
 		return true
 	}
 	if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
@@ -237,8 +244,6 @@ func (v *previewer) diff(op operation.Operation, target write.Object, after api.
 			}
 		}
 		before = v.within(before, after, op.Manifest)
-	default:
-		dropPredecessors(after, before, v.Writer.Marked(target), v.Writer.Client.FieldManager(), op.Adopt && v.adopting)
 	}
 	return v.scrubbed(diff.Objects(before, after, policy))
 }

@@ -2,16 +2,15 @@ package preview
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
 
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	quantity "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/plan"
@@ -57,63 +56,8 @@ func (v *previewer) hookDiff(hook *resource.Resource) (diffs []plan.FieldDiff, f
 // one did. Where the server cannot say what the result would be, comparing with that
 // part keeps its defaults out of the diff.
 func (v *previewer) within(live, manifest api.Object, r *resource.Resource) api.Object {
-	shapes := []any{manifest.Object}
-	for _, earlier := range v.earlier()[lineage(*r)] {
-		shapes = append(shapes, v.Writer.Marked(write.Object{Resource: &earlier}).Object)
-	}
-	kept, _ := restrict(live.Object, shapes, false).(map[string]any)
-	return &unstructured.Unstructured{Object: kept}
+	edit := reconcile.Edit{Desired: manifest.Object, Earlier: lo.Map(v.earlier()[lineage(*r)], func(earlier resource.Resource, _ int) map[string]any {
+		return v.Writer.Marked(write.Object{Resource: &earlier, Exists: true}).Object
+	})}
+	return &unstructured.Unstructured{Object: edit.Spoken(live.Object)}
 }
-
-// restrict keeps of a live value what one of the shapes has. Where the server has
-// only respelt the first shape's value, it gives that value back.
-func restrict(live any, shapes []any, amounts bool) any {
-	switch live := live.(type) {
-	case map[string]any:
-		wanted, _ := shapes[0].(map[string]any)
-		kept := map[string]any{}
-		for key, value := range live {
-			inner := lo.Map(shapes, func(shape any, _ int) any { m, _ := shape.(map[string]any); return m[key] })
-			if lo.SomeBy(inner, lo.IsNotNil) {
-				kept[key] = restrict(value, inner, amounts || amountFields[key])
-			}
-		}
-		// The server does not store the empty value of most fields.
-		for key, value := range wanted {
-			if _, stored := live[key]; !stored && (isEmpty(value) || value == "" || value == false || value == int64(0)) {
-				kept[key] = value
-			}
-		}
-		return kept
-	case []any:
-		kept := []any{}
-		for i, item := range live {
-			fields, _ := item.(map[string]any)
-			_, isNamed := fields["name"].(string)
-			inner := lo.Map(shapes, func(shape any, _ int) any {
-				items, _ := shape.([]any)
-				// The same place comes first, since a name may repeat, as a volume's does among mounts.
-				if here := lo.NthOrEmpty(items, i); !isNamed || named([]any{here}, item) != nil {
-					return here
-				}
-				return named(shape, item)
-			})
-			// A named item that no manifest has is another writer's.
-			if lo.SomeBy(inner, lo.IsNotNil) {
-				kept = append(kept, restrict(item, inner, amounts))
-			} else if !isNamed {
-				kept = append(kept, item)
-			}
-		}
-		return kept
-	case string:
-		stored, err := quantity.ParseQuantity(live)
-		if given, givenErr := quantity.ParseQuantity(fmt.Sprint(shapes[0])); amounts && err == nil && givenErr == nil && stored.Equal(given) {
-			return shapes[0]
-		}
-	}
-	return live
-}
-
-// amountFields names the fields that hold quantities, which the server rewrites: 0.5 as "500m".
-var amountFields = lo.SliceToMap([]string{"resources", "hard", "limits", "capacity", "sizeLimit", "overhead"}, func(name string) (string, bool) { return name, true })

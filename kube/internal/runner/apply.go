@@ -14,10 +14,8 @@ import (
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/builder/reconcile"
-	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/kube/internal/write"
@@ -64,7 +62,7 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 	case errors.Is(err, errLeftAlone):
 		r.update(op.Resource, func(o *object) { *o = object{uid: live.GetUID()} })
 		return nil
-	case write.Immutable(err) && op.Kind == operation.Update && op.Manifest.Policy.Recreate != "":
+	case write.Immutable(err) && op.Kind == operation.Update && op.Manifest.Policy.Recreate != "" && op.For == resource.ID{}:
 		return r.refusedAsImmutable(op, err)
 	case errors.Is(err, errLeaving), err == nil && live.GetDeletionTimestamp() != nil && !runsOnce:
 		// A write is lost with the object, so it is made again afterwards.
@@ -74,9 +72,9 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 		return r.retry(op, err)
 	}
 
-	hash := managed.Hash(live.GetManagedFields(), r.client.FieldManager(), fieldpath.Pin(r.seen.LeftAlone(op.Manifest), op.Manifest.Object.Object))
+	hash, stamp := r.seen.Hash(op.Manifest, live), observe.Stamp(op.Resource, live)
 	r.update(op.Resource, func(o *object) {
-		*o = object{uid: live.GetUID(), version: live.GetResourceVersion(), written: true, created: op.Kind == operation.Create, fields: hash}
+		*o = object{uid: live.GetUID(), version: live.GetResourceVersion(), written: true, created: op.Kind == operation.Create, fields: hash, stamp: stamp}
 		if op.Resource.IsCRD() {
 			r.crdWritten = time.Now()
 		}
@@ -90,7 +88,7 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 func (r *Runner) writable(ctx context.Context, op operation.Operation) (write.Object, error) {
 	kind, err := r.client.Kind(ctx, op.Manifest.Object.GroupVersionKind())
 	return write.Object{
-		Resource: op.Manifest, Kind: kind, HookRun: r.ledger.hookRun(op.Hook),
+		Resource: op.Manifest, Kind: kind, HookRun: r.ledger.hookRun(op.Hook), Earlier: op.Earlier, Restore: r.ledger.action == resource.Rollback,
 		Exists: op.Kind == operation.Update && !r.object(op.Resource).replaced,
 	}, err
 }
@@ -161,7 +159,7 @@ func taken(op operation.Operation, live api.Meta) error {
 // back; any other is watched from before the write, and the reply is its first state.
 func (r *Runner) send(ctx context.Context, op operation.Operation, target write.Object) (metav1.Object, error) {
 	if !r.stage.awaited[target.ID] {
-		return api.Metadata().Decode(r.writer.Apply(ctx, target, api.Metadata().Accept(), false))
+		return r.writer.Apply(ctx, target, false)
 	}
 	board := r.hub.Board(target.Kind, target.ID.Namespace)
 	if err := board.Open(ctx); err != nil {
@@ -176,11 +174,11 @@ func (r *Runner) send(ctx context.Context, op operation.Operation, target write.
 			return started, nil
 		}
 	}
-	live, err := api.Whole().Decode(r.writer.Apply(ctx, target, api.Whole().Accept(), false))
-	if err == nil {
+	reply, err := r.writer.Apply(ctx, target, true)
+	if live, ok := reply.(api.Object); ok {
 		cell.Offer(live)
 	}
-	return live, err
+	return reply, err
 }
 
 // startedAlready finds the Job that an earlier attempt made, although its reply was

@@ -26,6 +26,9 @@ import (
 
 // delete makes one attempt at a delete operation.
 func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
+	if r.object(op.Resource).attached {
+		return r.hurry(ctx, op)
+	}
 	if op.Hook != "" && op.Cause == operation.CauseCleanup {
 		if err := r.ledger.flush(ctx); err != nil {
 			return err
@@ -87,8 +90,9 @@ func (r *Runner) remove(ctx context.Context, op operation.Operation) (guard.Verd
 	if err := r.checkReplacement(ctx, op); err != nil {
 		return gone, err
 	}
-	if op.Resource == guard.Namespace(r.guard.Namespace) {
-		r.unlock(ctx)
+	// What is deleted after the records holds the lock, or gives the right to it.
+	if op.Resource == guard.Namespace(r.guard.Namespace) || op.Phase == operation.PhaseEnd {
+		r.unlocking.Do(func() { r.unlock(ctx) })
 	}
 	// Without a policy the server orphans the pods of Jobs and ReplicationControllers.
 	propagation := cmp.Or(policyOf(op).Propagation, metav1.DeletePropagationBackground)

@@ -58,7 +58,8 @@ func (r *Runner) remember(state *release.State) {
 	for i := range state.Objects {
 		entry := &state.Objects[i]
 		if entry.Found = false; r.objects[entry.ID].written {
-			entry.UID, entry.Fields = r.objects[entry.ID].uid, r.objects[entry.ID].fields
+			object := r.objects[entry.ID]
+			entry.UID, entry.Fields, entry.Stamp = object.uid, object.fields, object.stamp
 		}
 	}
 	state.Leftovers = lo.FilterMap(state.Leftovers, func(entry release.Entry, _ int) (release.Entry, bool) {

@@ -20,6 +20,8 @@ const (
 	catchUpTime = 30 * time.Second
 	// schemaTime is how long the server may still check against a CRD's old schema.
 	schemaTime = 3 * time.Second
+	// handoverTime is how long a port or a host may still count as taken.
+	handoverTime = 5 * time.Second
 )
 
 // retry turns a passing error into another attempt, made after a back-off that
@@ -37,6 +39,9 @@ func (r *Runner) retry(op operation.Operation, err error) error {
 	newSchema = newSchema || r.coming.Kinds[op.Resource.GroupKind()] && backoff.Age() < schemaTime
 
 	stale := newSchema && (apierrors.IsInvalid(err) || strings.Contains(err.Error(), "not declared in schema"))
+	// A webhook's cache, or the allocator of ports, may not know yet that the holder has let go.
+	_, takes := r.stage.takers[op.Resource]
+	stale = stale || takes && op.Writes() && write.Taken(err) && backoff.Age() < handoverTime
 	if stale || apierrors.IsConflict(err) || r.client.Passing(err, backoff.Age()) || (backoff.Age() < catchUpTime && r.catchingUp(op, err)) {
 		if api.IsNotServed(err) {
 			r.client.Rediscover()

@@ -56,6 +56,8 @@ type Runner struct {
 	activity activity
 	stage    *stage
 
+	unlocking sync.Once
+
 	mu       sync.Mutex
 	objects  map[resource.ID]object
 	backoffs map[string]*api.Backoff
@@ -79,6 +81,10 @@ type object struct {
 	written, created bool
 	// fields is the hash of what the write left planrun owning.
 	fields string
+	// stamp is [release.Entry.Stamp].
+	stamp string
+	// attached is set once the garbage collector will delete it with another object.
+	attached bool
 	// finished marks a Job that has succeeded.
 	finished bool
 	// immutable is the server's refusal of the update, which makes the operations that recreate it needed.
@@ -108,6 +114,7 @@ func New(ctx context.Context, p *plan.Plan, opts Options) *Runner {
 	if r.hub == nil {
 		r.hub, r.ownsHub = watch.NewHub(ctx, client, label), true
 	}
+	r.writer.Warn = func(text string) { r.waiter.Listener.Warning(r.waiter.Clean(text)) }
 	opts.Await.Hub, opts.Await.Busy = r.hub, r.activity.busy
 	r.waiter = await.New(opts.Await)
 	return r
@@ -138,6 +145,10 @@ func (r *Runner) performer(op operation.Operation) func(context.Context, operati
 		return r.createHome
 	case op.If == operation.IfVanished:
 		return r.restart
+	case op.Kind == operation.Attach:
+		return r.attach
+	case op.For != resource.ID{}:
+		return r.letGo
 	}
 	switch op.Kind {
 	case operation.Create, operation.Update:

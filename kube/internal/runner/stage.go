@@ -29,7 +29,9 @@ type stage struct {
 	namespaces map[string]bool
 	// recreatable holds the objects that the plan recreates if their update is refused.
 	recreatable map[resource.ID]bool
-	scout       *observe.Scout
+	// takers holds the write of each object for which another lets go of a port or a host.
+	takers map[resource.ID]operation.Operation
+	scout  *observe.Scout
 	// absenceTimeout bounds each wait for absence; 0 leaves that to the run.
 	absenceTimeout time.Duration
 
@@ -46,7 +48,7 @@ func (r *Runner) Begin(ctx context.Context, p *plan.Plan, absenceTimeout time.Du
 		awaited: map[resource.ID]bool{}, children: map[resource.ID]watch.Children{},
 		defined: map[schema.GroupKind]bool{}, namespaces: map[string]bool{},
 		recreatable: map[resource.ID]bool{}, scout: observe.NewScout(r.seen, p),
-		absenceTimeout: absenceTimeout, background: background,
+		takers: takersOf(p), absenceTimeout: absenceTimeout, background: background,
 	}
 	r.stage = s
 

@@ -2,27 +2,43 @@ package write
 
 import (
 	"bytes"
-	"context"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/planrun/planrun/builder/reconcile"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/resource"
 )
 
 // Marked returns the manifest as it is sent: with the release's marks, and
 // sharing all that it does not change with the original.
 func (w Writer) Marked(o Object) api.Object {
-	object := maps.Clone(o.Object.Object)
+	object := maps.Clone(reconcile.Body(o.Resource))
+	if count := o.Policy.ReplicasOnCreation; count != nil && !o.Exists {
+		path, parent := w.Seen.Scaling(o.Resource).Path, object
+		for _, name := range path[:len(path)-1] {
+			parent = ownChild(parent, name)
+		}
+		parent[path[len(path)-1]] = int64(*count)
+	}
+	return w.mark(o, object)
+}
+
+// mark adds the release's marks to an object whose top level may be changed.
+func (w Writer) mark(o Object, object map[string]any) api.Object {
 	metadata := ownChild(object, "metadata")
 	labels, annotations := ownChild(metadata, "labels"), ownChild(metadata, "annotations")
 	if !o.Policy.Unowned {
-		labels[marks.ManagedBy], labels[marks.Release] = marks.ManagedByValue, w.Release.Name
+		labels[marks.Release] = w.Release.Name
+		if !w.Seen.Selectors().Lose(o.Resource, marks.ManagedBy, marks.ManagedByValue) {
+			labels[marks.ManagedBy] = marks.ManagedByValue
+		}
 		annotations[marks.ReleaseName], annotations[marks.ReleaseNamespace] = w.Release.Name, w.Release.Namespace
 	}
 	// A keep mark that somebody set on the live object is theirs, and must go on counting.
@@ -34,15 +50,8 @@ func (w Writer) Marked(o Object) api.Object {
 	if o.HookRun != "" {
 		annotations[marks.HookRun] = o.HookRun
 	}
-	// The server moves stringData into data without recording who owns it there,
-	// so a key that left the manifest would stay, and drift would go unseen.
-	if plain, ok := object["stringData"].(map[string]any); ok && o.ID.GroupKind() == api.SecretKind.GroupKind() {
-		data := ownChild(object, "data")
-		for key, value := range plain {
-			text, _ := value.(string)
-			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-		}
-		delete(object, "stringData")
+	if reconcile.IsJob(o.ID) && len(o.Policy.Hooks) == 0 {
+		annotations[marks.Template] = templateHash(o.Resource)
 	}
 	return &unstructured.Unstructured{Object: object}
 }
@@ -56,34 +65,9 @@ func ownChild(parent map[string]any, key string) map[string]any {
 	return child
 }
 
-// leaveAlone gives the fields that others own their live values. Leaving them
-// out would not do: the server removes a field that its only owner stops sending.
-func (w Writer) leaveAlone(ctx context.Context, o Object, object api.Object) (api.Object, error) {
-	paths := w.Seen.LeftAlone(o.Resource)
-	if len(paths) == 0 {
-		return object, nil
-	}
-	seen := w.Seen.Meta(o.ID)
-	if len(paths) == 1 && w.Seen.Autoscaled(o.ID) && seen != nil && !managed.OwnsReplicas(seen.ManagedFields, w.Client.FieldManager()) &&
-		!managed.HasPredecessor(seen.ManagedFields, w.Client.FieldManager(), true) {
-		delete(ownChild(object.Object, "spec"), "replicas")
-		return object, nil
-	}
-	live, found, err := api.In(w.Client, api.Whole(), o.Kind, o.ID.Namespace).Get(ctx, o.ID.Name)
-	if !found {
-		return object, err
-	}
-	object = object.DeepCopy()
-	for _, path := range paths {
-		path.Copy(object.Object, live.Object)
-	}
-	// If the owner writes in between, the apply conflicts and is made again.
-	object.SetResourceVersion(live.GetResourceVersion())
-	// An ignored path must not take the marks with it.
-	stored := *o.Resource
-	stored.Object = object
-	o.Resource = &stored
-	return w.Marked(o), nil
+// templateHash is the value of [marks.Template].
+func templateHash(job *resource.Resource) string {
+	return resource.Resource{Object: &unstructured.Unstructured{Object: fields.Map(job.Object.Object).Map("spec", "template")}}.Digest()
 }
 
 // yamlSafe escapes the characters that JSON allows in a string and YAML does

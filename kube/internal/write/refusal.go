@@ -3,6 +3,7 @@ package write
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -15,8 +16,14 @@ import (
 )
 
 // immutable matches the ways in which the server says that a field cannot change.
-var immutable = regexp.MustCompile(`(?i)immutable|may not change once set|may not be changed|cannot change roleRef|` +
-	`updates to .* are forbidden|updates may not change fields`)
+var immutable = regexp.MustCompile(`(?i)immutable|unchangeable|\boldSelf\b|may not change once set|cannot change roleRef|` +
+	`(can ?not|can't|may not|must not) be (changed|modified|updated|altered)|updates to .* are forbidden|updates may not change fields`)
+
+// inUse matches the ways in which a webhook says that another object has a host.
+var inUse = regexp.MustCompile(`(?i)already|taken|in use|duplicat|conflict|collid|overlap|unique|\bhost`)
+
+// position matches a list item's place in the path of a field.
+var position = regexp.MustCompile(`\[\d+\]`)
 
 // quotedValue matches the value that the server repeats in a validation error.
 var quotedValue = regexp.MustCompile(`(?s)^((?:Invalid|Unsupported|Duplicate) value): (.*)(: [^:]*)$`)
@@ -27,15 +34,53 @@ var allocation = regexp.MustCompile(`\d[\d.]*`)
 // longestValue is the length past which a repeated value hides the point.
 const longestValue = 200
 
+// immutableError is a refusal that has proved to be of the change, and not of the manifest, whatever its words.
+type immutableError struct{ error }
+
+func (e immutableError) Unwrap() error { return e.error }
+
+// refusal is planrun's own, in the form of the server's.
+func refusal(why string) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: why,
+		Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Message: why}}},
+	}}
+}
+
+// denied reports whether a webhook or an admission policy has refused a write.
+func denied(err error) bool { return err != nil && verdict(err) != err.Error() }
+
+// verdict gives a refusal without the name of the webhook or policy that made it.
+func verdict(err error) string {
+	text := err.Error()
+	for _, lead := range []string{"denied the request", "denied request"} {
+		if _, said, ok := strings.Cut(text, lead); ok {
+			return said
+		}
+	}
+	return text
+}
+
+// Refused reports whether the server has objected to the content of a write.
+func Refused(err error) bool { return apierrors.IsInvalid(err) || denied(err) }
+
 // Immutable reports whether an update was refused for changing a field that cannot change.
 func Immutable(err error) bool {
-	if err == nil {
-		return false
+	if _, proved := errors.AsType[immutableError](err); proved {
+		return true
 	}
-	if strings.Contains(err.Error(), "denied the request") {
-		return immutable.MatchString(err.Error())
+	if denied(err) {
+		return immutable.MatchString(verdict(err))
 	}
 	return apierrors.IsInvalid(err) && lo.SomeBy(causes(err), func(c metav1.StatusCause) bool { return immutable.MatchString(c.Message) })
+}
+
+// Taken reports whether a write was refused for a port, an address or a host that another object has.
+func Taken(err error) bool {
+	if denied(err) {
+		return inUse.MatchString(verdict(err))
+	}
+	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "already allocated")
 }
 
 // heldBy reports whether a creation was refused only for want of

@@ -1,13 +1,16 @@
-// Package write turns a stored manifest into one server-side apply.
+// Package write brings an object to its stored manifest: by one server-side apply
+// if that is enough, and otherwise by first seizing the fields that must go.
 package write
 
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/internal/marks"
@@ -23,6 +26,8 @@ type Writer struct {
 	Client  *api.Client
 	Seen    *observe.Observation
 	Release release.Key
+	// Warn, unless it is nil, hears of each field of another manager that had to go.
+	Warn func(string)
 }
 
 // Object is one object to write.
@@ -33,6 +38,11 @@ type Object struct {
 	HookRun string
 	// Exists is set if the write is an update.
 	Exists bool
+	// Earlier is [operation.Operation.Earlier], and Restore is set in a rollback.
+	Earlier []*resource.Resource
+	Restore bool
+	// Adopting makes a dry run act as if the fields of other deploy tools had been taken over.
+	Adopting bool
 	// Version is the resourceVersion that a live object must have, or empty for any.
 	// An object that is missing is created whatever it says.
 	Version string
@@ -43,10 +53,26 @@ const NoVersion = "1"
 
 func (o Object) path() string { return o.Kind.Path(o.ID.Namespace, o.ID.Name) }
 
-// Apply makes one attempt, and returns the reply in the form that accept asks for.
+// Apply makes one attempt. The reply is an [api.Object] if whole is set, and may be only its metadata otherwise.
 // Fields that others have taken are taken back: the manifest is the source.
-func (w Writer) Apply(ctx context.Context, o Object, accept string, dryRun bool) ([]byte, error) {
-	body, err := w.body(ctx, o)
+func (w Writer) Apply(ctx context.Context, o Object, whole bool) (metav1.Object, error) {
+	return newAttempt(w, o, false, whole).run(ctx)
+}
+
+// DryRun returns the object as [Writer.Apply] would leave it.
+func (w Writer) DryRun(ctx context.Context, o Object) (api.Object, error) {
+	reply, err := newAttempt(w, o, true, true).run(ctx)
+	object, _ := reply.(api.Object)
+	return object, err
+}
+
+// send is one server-side apply.
+func (w Writer) send(ctx context.Context, o Object, object map[string]any, accept string, dryRun bool) ([]byte, error) {
+	if o.Version != "" {
+		object = maps.Clone(object)
+		ownChild(object, "metadata")["resourceVersion"] = o.Version
+	}
+	body, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +83,7 @@ func (w Writer) Apply(ctx context.Context, o Object, accept string, dryRun bool)
 	query.Set("fieldValidation", "Ignore")
 	return w.Client.Once(ctx, api.Request{
 		Method: http.MethodPatch, Path: o.path(), Query: query,
-		ContentType: string(types.ApplyYAMLPatchType), Accept: accept, Body: body,
+		ContentType: string(types.ApplyYAMLPatchType), Accept: accept, Body: yamlSafe(body),
 	})
 }
 
@@ -65,14 +91,7 @@ func (w Writer) Apply(ctx context.Context, o Object, accept string, dryRun bool)
 // were gone. The server validates and admits before it looks for the name.
 func (w Writer) CheckReplacement(ctx context.Context, o Object) error {
 	o.Exists = false
-	body, err := w.body(ctx, o)
-	if err != nil {
-		return err
-	}
-	err = w.Client.RetryConflicts(ctx, func() error {
-		_, err := w.Client.Once(ctx, api.Request{Method: http.MethodPost, Path: o.Kind.Path(o.ID.Namespace, ""), Query: w.query(true), Body: body})
-		return err
-	})
+	_, err := w.tryCreate(ctx, o, w.Marked(o).Object)
 	if err == nil || apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -80,6 +99,19 @@ func (w Writer) CheckReplacement(ctx context.Context, o Object) error {
 		return nil
 	}
 	return err
+}
+
+// tryCreate is the dry run of a plain create.
+func (w Writer) tryCreate(ctx context.Context, o Object, object map[string]any) (created api.Object, err error) {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return nil, err
+	}
+	err = w.Client.RetryConflicts(ctx, func() (err error) {
+		created, err = api.Whole().Decode(w.Client.Once(ctx, api.Request{Method: http.MethodPost, Path: o.Kind.Path(o.ID.Namespace, ""), Query: w.query(true), Body: body}))
+		return err
+	})
+	return created, err
 }
 
 // TakeOver makes planrun the owner of what earlier deploy tools wrote, so that
@@ -95,14 +127,11 @@ func (w Writer) TakeOver(ctx context.Context, o Object, adopting bool) (version 
 			!managed.HasPredecessor(live.ManagedFields, manager, adopting) {
 			return nil
 		}
-		patch, err := managed.TakeOver(live, manager, adopting)
+		entries, err := managed.TakeOver(live.ManagedFields, manager, adopting)
 		if err != nil {
 			return err
 		}
-		reply, err := api.Metadata().Decode(w.Client.Once(ctx, api.Request{
-			Method: http.MethodPatch, Path: o.path(), Query: url.Values{"fieldManager": {manager}},
-			ContentType: string(types.JSONPatchType), Accept: api.Metadata().Accept(), Body: patch,
-		}))
+		reply, err := api.Metadata().Decode(w.patch(ctx, o, live.ResourceVersion, api.Metadata().Accept(), false, step{"add", managedFields, entries}))
 		switch {
 		case err == nil:
 			version = reply.ResourceVersion
@@ -128,17 +157,26 @@ func (w Writer) query(dryRun bool) url.Values {
 	return query
 }
 
-func (w Writer) body(ctx context.Context, o Object) ([]byte, error) {
-	object := w.Marked(o)
-	if o.Exists {
-		var err error
-		if object, err = w.leaveAlone(ctx, o, object); err != nil {
-			return nil, err
-		}
+// step is one operation of a JSON patch.
+type step struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+const managedFields = "/metadata/managedFields"
+
+// patch changes the object, provided that it still has that resourceVersion or it is a dry run.
+func (w Writer) patch(ctx context.Context, o Object, version, accept string, dryRun bool, steps ...step) ([]byte, error) {
+	if !dryRun {
+		// "replace" makes a changed object a conflict, where "test" would make it invalid.
+		steps = append(steps, step{"replace", "/metadata/resourceVersion", version})
 	}
-	if o.Version != "" {
-		object.SetResourceVersion(o.Version)
+	body, err := json.Marshal(steps)
+	if err != nil {
+		return nil, err
 	}
-	body, err := json.Marshal(object.Object)
-	return yamlSafe(body), err
+	return w.Client.Once(ctx, api.Request{
+		Method: http.MethodPatch, Path: o.path(), Query: w.query(dryRun), ContentType: string(types.JSONPatchType), Accept: accept, Body: body,
+	})
 }
