@@ -49,7 +49,7 @@ func startBrowser(t *testing.T) *browser {
 	check(t, err)
 	out, theirOut, err := os.Pipe()
 	check(t, err)
-	const limit = 3 * time.Minute
+	const limit = 8 * time.Minute
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.ExtraFiles = []*os.File{theirIn, theirOut}

@@ -71,7 +71,7 @@ func stopsOf(p *plan.Plan, path []plan.Step) []*stop {
 		if op.Resource.Kind != "" {
 			name = op.Resource.String()
 		}
-		if len(p.Parts) > 0 {
+		if len(p.Parts) > 0 && op.Target.Release != "" {
 			name = diagram.ReleaseName(op.Target) + ": " + name
 		}
 		if len(stops) == 0 || stops[len(stops)-1].name != name {

@@ -59,7 +59,7 @@ func reportPage(w io.Writer, s *story) error {
 	opts := diagram.Options{Result: s.Result}
 	follow := func(name string, p *plan.Plan, r *plan.Result) {
 		if p != nil {
-			opts.Sequels = append(opts.Sequels, diagram.Sequel{Name: name, Plan: p, Result: r})
+			opts.Sequels = append(opts.Sequels, diagram.Sequel{Name: name, Plan: p, Result: r, Undoes: s.Rollback != nil && p == s.Rollback.Plan})
 		}
 		if r != nil && r.Ended.After(run.Ended) {
 			run.Ended = r.Ended

@@ -81,6 +81,25 @@ func TestFocusInAStack(t *testing.T) {
 	}
 }
 
+func TestOverviewFoldsTheStacksRecordAndNotesARollback(t *testing.T) {
+	r := failedStack()
+	record := operation.Operation{ID: "list", Kind: operation.MarkRecord, Title: "list the releases"}
+	r.Plan.Operations = append([]operation.Operation{record}, r.Plan.Operations...)
+	r.Plan.Edges = append(r.Plan.Edges, plan.Edge{From: "list", To: in("staging", "db", "begin")}, plan.Edge{From: "list", To: in("staging", "docs", "begin")})
+	if got := graph(t, r.Plan, render.GraphOptions{}); got != graph(t, stack(), render.GraphOptions{}) {
+		t.Error(got)
+	}
+	if got := graph(t, r.Plan, render.GraphOptions{Result: r.Plan.Simulate("list")}); !strings.Contains(got, "list the releases  [mark-record, failed]") {
+		t.Error(got)
+	}
+	r.Result = timed(r.Plan, r.Result.Started, stackWait())
+	back := lo.Must(plan.Join([]*plan.Plan{member("staging", "api"), member("staging", "db")}, nil))
+	r.Rollback = &plan.Report{Plan: back, Result: timed(back, r.FailureResult.Ended)}
+	if n := strings.Count(reportHTML(t, r), "· rollback succeeded</text>"); n != 2 {
+		t.Errorf("%d cards note the rollback", n)
+	}
+}
+
 func largeStack(releases int) *plan.Plan {
 	var plans []*plan.Plan
 	var between []plan.Edge

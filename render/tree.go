@@ -107,6 +107,9 @@ func (t *tree) edge(e diagram.Edge, indent string, last bool) {
 		label = from.ShortLabel()
 	}
 	lead := branch + "after " + label + "  "
+	if to.Role == diagram.Release {
+		e.Reasons = e.Reasons[:1] // the others are in the release's own tree
+	}
 	for i, r := range e.Reasons {
 		why := strings.TrimPrefix(r.String(), to.Label()+" ")
 		if i == 0 && e.Origin != plan.Structural {

@@ -39,6 +39,8 @@ type Sequel struct {
 	Name   string
 	Plan   *plan.Plan
 	Result *plan.Result
+	// Undoes marks a rollback, which an overview notes on each release that it takes back.
+	Undoes bool
 }
 
 // Build makes the diagram of a valid plan.
@@ -65,6 +67,10 @@ func Build(p *plan.Plan, opts Options) (*Graph, error) {
 		for _, part := range sequel.Plan.Split() {
 			after := buildRelease(part, Options{Operations: opts.Operations, Result: &plan.Result{}, records: true}, ran)
 			cmp.Or(byTarget[part.Target()], g).append(after, Section{Name: sequel.Name, Failure: true})
+			at := slices.IndexFunc(g.Nodes, func(n Node) bool { return n.Role == Release && n.Part.target == part.Target() })
+			if sequel.Undoes && at >= 0 && len(part.Operations) > 0 {
+				g.Nodes[at].Undo = sequel.Name + " " + string(outcomeOf(lo.Map(part.Operations, func(op operation.Operation, _ int) Step { return ran.stepOf(op) })))
+			}
 		}
 	}
 	return g, nil

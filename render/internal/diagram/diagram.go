@@ -86,6 +86,8 @@ type Node struct {
 	Members []int
 	// Part is the diagram of a Release's objects.
 	Part *Graph
+	// Undo says how the rollback of a Release ended.
+	Undo string
 
 	Outcome           plan.Outcome
 	Critical, Focused bool
@@ -196,7 +198,7 @@ func (g *Graph) Status(n *Node) string {
 	if n.Barrier() {
 		return n.Verb
 	}
-	return strings.Join(lo.Compact([]string{n.Action(), n.If, g.Result(n)}), ", ")
+	return strings.Join(lo.Compact([]string{n.Action(), n.If, g.Result(n), n.Undo}), ", ")
 }
 
 // Action gives the node's verb, and what may happen instead.

@@ -189,6 +189,8 @@ func (m *merged) describe(changes []plan.Change, operations bool) {
 		}
 		switch {
 		case operations || n.Destructive || m.phases[i] == operation.PhaseBegin:
+		case n.Verb == "wait" && n.Change != nil && n.Change.Effect == plan.Created:
+			// The release's own Namespace has a node of its own for its create.
 		case n.Hook != "" && n.Verb != "wait":
 			n.Verb = string(plan.HookRun)
 		case n.Change != nil && (n.Change.Effect != plan.Recreated || n.Verb != string(operation.Create)):

@@ -26,7 +26,7 @@ func buildStack(p *plan.Plan, opts Options, ran run) *Graph {
 	if len(opts.Focus) > 0 {
 		parts = slices.DeleteFunc(parts, func(part *plan.Plan) bool { return len(part.Operations)+len(part.Changes) == 0 })
 	}
-	clusters, nodeOf, objects := map[string]int{}, map[string]int{}, 0
+	clusters, placed, objects := map[string]int{}, map[string]int{}, 0
 	section := func(cluster string) int {
 		if _, ok := clusters[cluster]; !ok {
 			clusters[cluster] = len(g.Sections)
@@ -46,7 +46,7 @@ func buildStack(p *plan.Plan, opts Options, ran run) *Graph {
 			if op.Target != part.Target() {
 				continue
 			}
-			nodeOf[op.ID], n.Steps = len(g.Nodes), append(n.Steps, ran.stepOf(op))
+			placed[op.ID], n.Steps = len(g.Nodes), append(n.Steps, ran.stepOf(op))
 			if !op.Kind.Waits() {
 				n.Verb = redact.Text(string(part.Action))
 			}
@@ -54,23 +54,33 @@ func buildStack(p *plan.Plan, opts Options, ran run) *Graph {
 		n.Outcome, objects = outcomeOf(n.Steps), objects+own.objects()
 		g.Nodes, g.Parts = append(g.Nodes, n), append(g.Parts, own)
 	}
-	// An operation of no release, such as the barrier between two clusters, is a node of its own.
+	// An operation of no release, such as the barrier between two clusters, is a node
+	// of its own. The stack's record is folded away, as a release's is.
+	loose := &merged{junction: make([]bool, len(g.Nodes)), nodes: g.Nodes}
 	for _, op := range p.Operations {
-		if _, ok := nodeOf[op.ID]; !ok {
-			n := Node{Role: lo.Ternary(op.Kind == operation.Barrier, Gate, Task), Name: redact.Text(op.String()), Steps: []Step{ran.stepOf(op)}}
+		if _, ok := placed[op.ID]; !ok {
+			step := ran.stepOf(op)
+			placed[op.ID] = loose.addTask(op, step, Options{Operations: opts.Operations || op.Kind == operation.Barrier})
+			n := &loose.nodes[placed[op.ID]]
 			if _, known := clusters[op.Target.Cluster]; known || len(clusters) == 0 {
 				n.Section = section(op.Target.Cluster)
 			}
-			n.Outcome = outcomeOf(n.Steps)
-			nodeOf[op.ID], g.Nodes = len(g.Nodes), append(g.Nodes, n)
+			n.Steps, n.Outcome = []Step{step}, step.Ran.Outcome
 		}
 	}
+	g.Nodes, g.Bookkeeping = loose.nodes, loose.bookkeeping
 	for _, e := range p.Edges {
-		if from, to := nodeOf[e.From], nodeOf[e.To]; from != to {
+		if from, to := placed[e.From], placed[e.To]; from != to {
 			g.Edges = append(g.Edges, edgeOf(e, from, to))
 		}
 	}
-	g.Edges = distinct(g.Edges)
+	g.contract(loose.junction)
+	for i := range g.Nodes {
+		// Clusters need not follow each other, so no barrier is drawn as the arrow between two bands.
+		if g.Nodes[i].Role == Boundary {
+			g.Nodes[i].Role = Gate
+		}
+	}
 	g.tidy()
 	if g.Summary = text.Count(objects, "resource"); len(ran.path) > 0 {
 		g.markCritical(ran)

@@ -24,7 +24,7 @@ const cardOf = (id) => sheet.cards.find((c) => c.id === nodes[id]?.card && !c.el
 
 // x and y are the point of the picture at the stage's top left.
 let x = 0, y = 0, scale = 1, fitted = true;
-const panelWidth = 420, hasFailure = nodes.some((n) => n.outcome === "failed");
+const panelWidth = 420, hasFailure = nodes.some((n) => n.outcome === "failed" || n.outcome === "cancelled");
 function look() {
   sheet.svg.setAttribute("viewBox", [x, y, stage.clientWidth / scale, stage.clientHeight / scale].join(" "));
 }

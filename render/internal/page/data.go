@@ -116,6 +116,7 @@ func (d *data) add(g *diagram.Graph, n *diagram.Node, sheet int) int {
 	out.fact("Release", g.Release)
 	out.fact("Action", strings.Join(lo.Compact([]string{n.Action(), n.If}), ", "))
 	out.fact("Outcome", g.Result(n))
+	out.fact("Afterwards", n.Undo)
 	if start, end := n.Span(); !start.IsZero() {
 		out.fact("Took", text.Precise(end.Sub(start)))
 	}

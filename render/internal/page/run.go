@@ -86,6 +86,14 @@ func reportOf(run Run, whole *diagram.Graph, d *data) *report {
 		}
 	}
 	slices.SortStableFunc(r.Path, byStart)
+	// What never ran goes last.
+	byRun := func(a, b row) int {
+		return cmp.Or(cmp.Compare(min(len(b.Bars), 1), min(len(a.Bars), 1)), byStart(a, b))
+	}
+	for _, s := range r.Sequels {
+		slices.SortStableFunc(s.Rows, byRun)
+	}
+	slices.SortStableFunc(r.Sequels, func(a, b sequel) int { return byRun(a.Rows[0], b.Rows[0]) })
 	r.findFaults(whole, d)
 	return r
 }

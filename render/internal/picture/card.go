@@ -94,7 +94,7 @@ func (a *artist) tagOf(n *diagram.Node) string {
 	if start, end := n.Span(); !start.IsZero() {
 		words = append(words, text.Precise(end.Sub(start)))
 	}
-	return strings.Trim(strings.Join(words, " · "), " ·")
+	return strings.Trim(strings.Join(append(words, n.Undo), " · "), " ·")
 }
 
 func (a *artist) drawCard(c card, r image.Rectangle) figure {

@@ -83,7 +83,7 @@ func (a *artist) fresh(g *diagram.Graph) *artist {
 		g: g, fonts: a.fonts, uses: a.uses,
 		plain: !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool { return n.Outcome != "" }),
 		onlyCreates: !slices.ContainsFunc(g.Nodes, func(n diagram.Node) bool {
-			return n.Role == diagram.Object && n.Outside == "" && !slices.Contains([]string{"create", "hook", "external"}, n.Verb)
+			return n.Role == diagram.Object && n.Outside == "" && !slices.Contains([]string{"create", "hook", "external", "wait"}, n.Verb)
 		}),
 	}
 }

@@ -36,7 +36,10 @@ func (b *board) take(e deploy.Event) []line {
 	lines := []line{b.lineOf(e)}
 	if s := b.step(e.Operation); s != nil && s.member != nil {
 		if e.Type == deploy.EventEnded {
-			lines = append(lines, s.member.end(e, lines[0]))
+			// The end of a release's failure plan must not read as its success.
+			if last := s.member.end(e, lines[0]); b.role != deploy.RoleFailure {
+				lines = append(lines, last)
+			}
 		}
 		if lines[0].text != "" {
 			lines[0].text = s.member.name + ": " + lines[0].text
