@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fields"
@@ -116,18 +118,18 @@ func checkMove(r *run, inv *inventory, doomed []*node) {
 		return
 	}
 	nameOf := func(id resource.ID) resource.ID { return resource.ID{Group: id.Group, Kind: id.Kind, Name: id.Name} }
-	arrivals, anyStays := map[resource.ID]string{}, false
+	arrivals, staying := map[resource.ID]string{}, 0
 	for _, o := range inv.objects {
 		if o.ID.Namespace != "" && len(o.nodes) > 0 && o.exists && !o.found {
-			anyStays = true
+			staying++
 		} else if o.ID.Namespace != "" {
 			arrivals[nameOf(o.ID)] = o.ID.Namespace
 		}
 	}
-	for _, n := range doomed {
-		to, moves := arrivals[nameOf(n.ID)]
-		// Objects that name no namespace stay put, while those that a chart gave the default one leave.
-		if moves && !r.guard.Allows(n.ID) && (!anyStays || to == "default" && n.ID.Namespace == r.in.Namespace) {
+	moving := lo.Filter(doomed, func(n *node, _ int) bool { return arrivals[nameOf(n.ID)] != "" })
+	for _, n := range moving {
+		// Objects that name no namespace stay put, while those that a chart gave the wrong one leave.
+		if to := arrivals[nameOf(n.ID)]; !r.guard.Names(n.ID) && (len(moving) > staying || to == "default" && n.ID.Namespace == r.in.Namespace) {
 			r.refuse(n.object, "would be pruned, and created anew in namespace %q; if the manifests were rendered for the wrong namespace, "+
 				"render them again, and if the move is meant, --allow-empty or --allow-delete %s/%s accepts it", to, n.ID.Kind, n.ID.Name)
 		}
@@ -148,7 +150,7 @@ func checkGaps(r *run, doomed []*node) {
 	}
 	for _, n := range doomed {
 		// An object that is not in the newest revision left the input before this gap came.
-		if r.state != nil && n.entry == nil || r.guard.Allows(n.ID) {
+		if r.state != nil && n.entry == nil || r.guard.Names(n.ID) {
 			continue
 		}
 		if gap, ok := gaps.Explain(*n.Resource, known); ok {

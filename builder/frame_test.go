@@ -1,6 +1,7 @@
 package builder_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -130,6 +131,18 @@ func TestUndoOf(t *testing.T) {
 		"and a second attempt":   {before: func(w *world) { w.deploy(app); w.records = nil; w.fail(w.plan(app)) }, refusal: "not uninstalled"},
 		"an adoption":            {before: func(w *world) { w.put(app, nil) }, refusal: "not uninstalled"},
 		"a deleted record":       {before: func(w *world) { w.deploy(app); w.deploy(app, rerun); w.records = w.records[:1] }, refusal: "is missing"},
+		"one deleted behind a failure": {refusal: "is missing", before: func(w *world) {
+			w.deploy(app)
+			w.deploy(app, rerun)
+			w.fail(w.plan(app, rerun))
+			w.records = slices.Delete(w.records, 1, 2)
+		}},
+		"an adoption that an older record does not show": {refusal: "not uninstalled", before: func(w *world) {
+			w.put(app, nil)
+			w.fail(w.plan(app, adopt))
+			state := w.newest().State
+			state.Applies, state.Unseen, state.Objects[0].Found, state.Objects[1].Found = nil, false, false, false
+		}},
 	} {
 		w := newWorld(t)
 		c.before(w)
@@ -162,6 +175,21 @@ func TestWhatARunDoesNotApplyMakesNoRevision(t *testing.T) {
 	}
 }
 
+func TestAJobThatAnUnfinishedRunCreatedIsOnlyAwaited(t *testing.T) {
+	app := func(v string) []resource.Resource { return load(t, doc("Job/migrate", "spec: {v: "+v+"}")) }
+	w := newWorld(t)
+	w.fail(w.plan(app("one")))
+	writes(t, w.fail(w.plan(app("one"))))
+	writes(t, w.plan(app("one")))
+
+	// The Job that a run found is not the one of its manifest.
+	w.fail(w.plan(app("two")))
+	if len(w.plan(app("two")).Record.State.Outdated) != 1 {
+		t.Error("the earlier Job is taken for the new one")
+	}
+	find(t, w.plan(app("two")), "update Job/migrate")
+}
+
 func TestAnExpiredJobRunsOnce(t *testing.T) {
 	app := func(config, job string) []resource.Resource {
 		return load(t, doc("Secret/s", "type: "+config), doc("Job/migrate", "spec: {ttlSecondsAfterFinished: 0, v: "+job+"}"))
@@ -184,8 +212,12 @@ func TestAMoveToAnotherNamespaceNeedsConsent(t *testing.T) {
 	all := load(t, in("lab", "Secret/a"), in("lab", "Secret/b"))
 	w.refused(all, `namespace "lab"`, "--allow-empty")
 	w.refused(load(t, doc("Secret/a"), in("default", "Secret/b")), "Secret shop/b", `namespace "default"`)
-	writes(t, w.plan(all, allow("secret")), "create Secret/a", "create Secret/b", "delete Secret/a", "delete Secret/b")
+	writes(t, w.plan(all, allow("secret/a", "secret/b")), "create Secret/a", "create Secret/b", "delete Secret/a", "delete Secret/b")
 	writes(t, w.plan(load(t, doc("Secret/a"), in("lab", "Secret/b"))), "create Secret/b", "delete Secret/b")
+
+	// One object that names no namespace does not make the move of all others meant.
+	w.deploy(load(t, doc("Secret/a"), doc("Secret/b"), doc("Secret/c")))
+	w.refused(append(all, load(t, doc("Secret/c"))...), `namespace "lab"`)
 }
 
 func TestARecordOverTheLimitIsRefused(t *testing.T) {

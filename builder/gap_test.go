@@ -32,6 +32,9 @@ func TestAGapIsNoEvidenceForAPrune(t *testing.T) {
 	w.refused(directory(t, "renamed.yaml", ""), "renamed.yaml holds no object")
 
 	writes(t, w.plan(emptied, func(in *builder.Input) { in.AllowEmpty = true }), "delete Secret/db")
+	if _, err := builder.Deploy(w.input(emptied, []option{allow("secret")})); err == nil {
+		t.Error("consent to a whole kind counts as evidence")
+	}
 	writes(t, w.plan(emptied, allow("secret/db")), "delete Secret/db")
 	writes(t, w.plan(directory(t, "todo.yaml", "# nothing yet")), "delete Secret/db")
 	writes(t, w.plan(directory(t, "db.yaml", doc("Secret/db"), "new.yaml", "")))

@@ -113,7 +113,9 @@ func (inv *inventory) join(r *run) {
 		}
 		for i, entry := range r.state.Objects {
 			if o := byID[entry.ID]; o != nil {
-				o.entry, o.found = &r.state.Objects[i], entry.Found || r.newest.Status == release.Uninstalled
+				// A record that lacks Applies does not say what its run adopted, so all that it never saw ready may be.
+				adopted := r.in.Adopt && !r.trusted && r.state.Applies == nil && entry.UID == ""
+				o.entry, o.found = &r.state.Objects[i], entry.Found || adopted || r.newest.Status == release.Uninstalled
 			}
 		}
 	}
@@ -121,6 +123,7 @@ func (inv *inventory) join(r *run) {
 	for _, o := range slices.Concat(inv.objects, inv.leftovers) {
 		o.found = o.found || r.in.Found[o.ID]
 		o.look(objects, r.guard)
+		o.takeUp(r)
 	}
 	// A cluster may serve one object under two groups, as OpenShift does role bindings.
 	wanted := map[types.UID]bool{}
@@ -149,6 +152,19 @@ func (o *object) look(all map[resource.ID]resource.Live, g guard.Guard) {
 	o.ours = g.Owns(o.live, o.storedHook)
 	// A hook that runs once is replaced by each run, so the one that was found does not last.
 	o.found = (o.found || !o.ours) && !o.live.Deleting && (len(o.Policy.Hooks) == 0 || !runsOnce(o.ID))
+}
+
+// takeUp recognises the Job that an unfinished run has created from this very
+// manifest. It is only waited for: if a webhook has mutated it, the server would
+// refuse the same manifest as a change, and the Job would be created again.
+func (o *object) takeUp(r *run) {
+	if !o.plainWork() || o.entry == nil || o.entry.UID != "" || o.entry.Digest != o.digest || !o.ours || o.live.Deleting {
+		return
+	}
+	if o.started = !r.trusted && r.state.Applies != nil && !slices.Contains(r.state.Outdated, o.live.UID); o.started {
+		o.entry = new(*o.entry)
+		o.entry.UID, o.entry.Fields = o.live.UID, o.live.Fields
+	}
 }
 
 // references finds, once, what the wanted objects say about each other.

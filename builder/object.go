@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
@@ -34,6 +35,8 @@ type object struct {
 	inherited bool
 	// lender names the release that writes the object in this one's place.
 	lender string
+	// started marks a Job that an unfinished run has created from the same manifest.
+	started bool
 	// home marks the release's own Namespace if the plan creates it before the first
 	// record, and settles an earlier run's work that ends before the first write.
 	home, settles bool
@@ -76,6 +79,9 @@ func (o *object) leaving() bool { return o.observed && o.live.Deleting }
 func (o *object) isHook() bool {
 	return len(o.Policy.Hooks) > 0 || o.live.Annotations[marks.HookRun] != ""
 }
+
+// plainWork reports whether the object is a Job that is no hook.
+func (o *object) plainWork() bool { return reconcile.IsJob(o.ID) && !o.isHook() }
 
 // leftAsItIs reports whether no run writes the object while it exists.
 func (o *object) leftAsItIs() bool {

@@ -133,6 +133,12 @@ func stateOf(r *run, inv *inventory) *release.State {
 			entry.UID, entry.Fields, entry.Stamp = old.UID, old.Fields, old.Stamp
 		}
 		state.Objects = append(state.Objects, entry)
+		if o.started && !o.written {
+			// The runner adds the UID once the Job has succeeded.
+			state.Objects[len(state.Objects)-1].UID = ""
+		} else if o.plainWork() && entry.UID == "" && o.live.UID != "" {
+			state.Outdated = append(state.Outdated, o.live.UID)
+		}
 	}
 	for _, o := range inv.leftovers {
 		if o.ours {
@@ -148,8 +154,7 @@ func stateOf(r *run, inv *inventory) *release.State {
 // not show: its record was deleted, is with another of Helm's drivers or out of
 // the user's sight, or another tool deployed it.
 func historyUnseen(r *run, inv *inventory) bool {
-	// Only a later revision supersedes one, so that later one has been deleted.
-	if r.state != nil && r.state.Unseen || r.newest.Status == release.Superseded {
+	if r.state != nil && r.state.Unseen || r.in.History.Incomplete() {
 		return true
 	}
 	_, good := r.in.History.LastGood()

@@ -1,6 +1,7 @@
 package builder_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -239,9 +240,12 @@ func (w *world) record(p *plan.Plan, status release.Status) {
 	}
 	r := w.newest()
 	if status == release.Deployed {
-		r.State.Unseen = false
+		r.State.Unseen, r.State.Outdated = false, nil
 		for i := range r.State.Objects {
-			r.State.Objects[i].Found = false
+			entry := &r.State.Objects[i]
+			if entry.Found = false; entry.UID == "" && entry.Fields != "" {
+				entry.UID = cmp.Or(w.live[entry.ID].UID, "gone")
+			}
 		}
 		for _, op := range p.Operations {
 			at := slices.IndexFunc(r.State.Objects, func(e release.Entry) bool { return e.ID == op.Resource })

@@ -66,7 +66,14 @@ func (s *Session) Confirm(ctx context.Context, p *plan.Plan) (*Survey, error) {
 	touched := lo.Map(p.Basis.Objects, func(o plan.ObjectBasis, _ int) resource.Resource {
 		return release.Entry{ID: o.Resource, Version: o.Version}.Stub()
 	})
-	if err := v.Observe(ctx, lo.UniqBy(append(touched, manifests...), func(r resource.Resource) resource.ID { return r.ID })); err != nil {
+	touched = append(touched, manifests...)
+	// A kept object has no operation, and may have gained an owner that the plan deletes.
+	if p.Record != nil && p.Record.State != nil && slices.ContainsFunc(p.Operations, func(op operation.Operation) bool { return op.Kind == operation.Delete }) {
+		for _, entry := range slices.Concat(p.Record.State.Objects, p.Record.State.Leftovers) {
+			touched = append(touched, entry.Stub())
+		}
+	}
+	if err := v.Observe(ctx, lo.UniqBy(touched, func(r resource.Resource) resource.ID { return r.ID })); err != nil {
 		return v, err
 	}
 	// An autoscaler that the plan deletes no longer holds a workload's replicas.

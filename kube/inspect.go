@@ -36,6 +36,9 @@ func (v *Survey) Inspect(ctx context.Context, p *plan.Plan, thorough bool) (map[
 	if err := v.checkVersions(ctx, p); err != nil {
 		return nil, err
 	}
+	if err := v.checkNamespaces(ctx, p); err != nil {
+		return nil, err
+	}
 	// What an earlier run has held back is looked at first, or no later run would be a no-op.
 	repeat := !p.NewRevision && p.Action != resource.Uninstall
 	settled := lo.FilterSliceToMap(p.Operations, func(op operation.Operation) (resource.ID, bool, bool) { return op.Resource, true, op.Settle })

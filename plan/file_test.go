@@ -226,6 +226,9 @@ func TestOpensVersion1(t *testing.T) {
 	want := examplePlan(t)
 	want.Cause, want.FailureDiffs = "", nil
 	want.Shape.SkipWait, want.Cluster, want.History, want.Parts = nil, "", nil, nil
+	want.Provisional, want.Stack = false, nil
+	// The fixture updates an object of a release without a good revision.
+	want.Record.State.Unseen, want.Record.State.Objects[0].Found = true, true
 	added := slices.DeleteFunc(slices.Clone(got.Operations), func(op operation.Operation) bool { return op.If == "" })
 	if len(added) != 2 || !added[0].CreatesHome() || added[1].Kind != operation.TakeOver || got.Validate() != nil {
 		t.Errorf("the steps that format 1 left to the runner are %+v", added)

@@ -28,6 +28,7 @@ func (p *Plan) migrateV1(old shapeV1) {
 	for i := range p.Operations {
 		p.Operations[i].Target = p.Target()
 	}
+	p.noteFound()
 	begin, end := p.records()
 	var prunes []string
 	for _, op := range slices.Clone(p.Operations) {
@@ -74,10 +75,11 @@ func (p *Plan) spellOut(op operation.Operation) {
 	case op.Kind == operation.TrackReadiness && op.Hook != "" && op.UID != "" && resource.RunsOnce(op.Resource.GroupKind()):
 		p.addBefore(op.ID, step(operation.Create, operation.IfVanished), "written before it is ready")
 	case op.Kind == operation.Update:
-		p.addBefore(op.ID, step(operation.TakeOver, operation.IfOthersOwn), "an apply removes only the fields that planrun owns")
-		if op.Adopt {
-			p.adopted(op.Resource)
-		}
+		takeOver := step(operation.TakeOver, operation.IfOthersOwn)
+		// The release's own Namespace was adopted unasked, which is no consent to losing its fields.
+		takeOver.Adopt = op.Adopt && op.Resource != resource.ID{Kind: "Namespace", Name: p.Release.Namespace}
+		p.Shape.Adopt = p.Shape.Adopt || takeOver.Adopt
+		p.addBefore(op.ID, takeOver, "an apply removes only the fields that planrun owns")
 		if op.Manifest.Policy.Recreate == "" {
 			return
 		}
@@ -91,18 +93,39 @@ func (p *Plan) spellOut(op operation.Operation) {
 		p.add(remove, op.ID, "the update is tried first")
 		p.add(gone, remove.ID, "deleted before it is gone")
 		p.add(create, gone.ID, "the name is free once the old object is gone")
+		p.settleBefore(remove)
+	case op.Kind == operation.Delete && op.Cause == operation.CauseRecreate:
+		p.settleBefore(op)
 	}
 }
 
-// adopted notes that the plan takes an object over, which format 1 did not record.
-func (p *Plan) adopted(id resource.ID) {
-	p.Shape.Adopt = true
-	if p.Record == nil || p.Record.State == nil {
+// settleBefore lets a Job that may be under way end before it is deleted, unless consent names it.
+func (p *Plan) settleBefore(remove operation.Operation) {
+	id := remove.Resource
+	if id.Group != "batch" || id.Kind != "Job" || remove.UID == "" || slices.ContainsFunc(p.Shape.AllowDelete, func(s resource.Selector) bool { return s.Matches(id) }) {
 		return
 	}
-	if i := slices.IndexFunc(p.Record.State.Objects, func(e release.Entry) bool { return e.ID == id }); i >= 0 {
-		p.Record.State.Objects[i].Found = true
+	wait := remove
+	wait.ID, wait.Kind, wait.Settle, wait.Cause, wait.Adopt = operation.ID(remove.Hook, "settle:recreate", id), operation.TrackReadiness, true, "", false
+	p.addBefore(remove.ID, wait, "work under way ends first")
+}
+
+// noteFound records what the plan finds rather than makes, and whether the history is
+// all there. Format 1 recorded neither, and an undo depends on both.
+func (p *Plan) noteFound() {
+	if p.Record == nil || p.Record.State == nil || p.Action == resource.Uninstall {
+		return
 	}
+	_, good := p.History.LastGood()
+	found := lo.FilterSliceToMap(p.Operations, func(op operation.Operation) (resource.ID, bool, bool) {
+		return op.Resource, true, op.Kind == operation.Update && op.UID != "" && (op.Adopt || !good)
+	})
+	state := p.Record.State
+	for i, entry := range state.Objects {
+		state.Objects[i].Found = found[entry.ID]
+	}
+	delete(found, resource.ID{Kind: "Namespace", Name: p.Release.Namespace})
+	state.Unseen = p.History.Incomplete() || !good && len(found) > 0
 }
 
 // historyOf reads the revisions back from [release.History.Fingerprint].

@@ -63,6 +63,13 @@ func (h History) LastGood() (Summary, bool) {
 	return superseded, found
 }
 
+// Incomplete reports whether the revision that superseded the last good one has been deleted.
+func (h History) Incomplete() bool {
+	good, _ := h.LastGood()
+	later := lo.CountBy(h, func(s Summary) bool { return s.Revision > good.Revision })
+	return good.Status == Superseded && (later == 0 || later < h.Newest().Revision-good.Revision)
+}
+
 // Next gives the number of the next revision, and whether deploying it is an install.
 func (h History) Next() (revision int, install bool) {
 	_, good := h.LastGood()

@@ -100,7 +100,7 @@ func (r *Record) Clone() *Record {
 	if r.State != nil {
 		s := *r.State
 		s.HookRuns, s.Objects, s.Leftovers = slices.Clone(s.HookRuns), slices.Clone(s.Objects), slices.Clone(s.Leftovers)
-		s.Applies, s.Gaps = maps.Clone(s.Applies), slices.Clone(s.Gaps)
+		s.Applies, s.Gaps, s.Outdated = maps.Clone(s.Applies), slices.Clone(s.Gaps), slices.Clone(s.Outdated)
 		c.State = &s
 	}
 	return &c
@@ -157,6 +157,9 @@ type State struct {
 	Unseen bool `json:"unseen,omitempty"`
 	// Gaps are the [resource.Gaps.Paths] of the revision's input.
 	Gaps []string `json:"gaps,omitempty"`
+	// Outdated lists the Jobs that were there when the run began, and that may not be
+	// from its manifests. It is cleared once the revision is deployed.
+	Outdated []types.UID `json:"outdated,omitempty"`
 	// Objects lists the revision's resources and hooks.
 	Objects []Entry `json:"objects"`
 	// Leftovers lists objects of earlier revisions that are not in the manifests

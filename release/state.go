@@ -28,6 +28,7 @@ func (s *State) write() (encoded, error) {
 		member{"interrupted", s.Interrupted, !s.Interrupted},
 		member{"unseen", s.Unseen, !s.Unseen},
 		member{"gaps", s.Gaps, len(s.Gaps) == 0},
+		member{"outdated", s.Outdated, len(s.Outdated) == 0},
 		member{"objects", tabulate(s.Objects), len(s.Objects) == 0},
 		member{"leftovers", tabulate(s.Leftovers), len(s.Leftovers) == 0},
 	)
@@ -47,6 +48,7 @@ func readState(data []byte) (*State, error) {
 		member{key: "interrupted", value: &s.Interrupted},
 		member{key: "unseen", value: &s.Unseen},
 		member{key: "gaps", value: &s.Gaps},
+		member{key: "outdated", value: &s.Outdated},
 		member{key: "objects", value: &objects},
 		member{key: "leftovers", value: &leftovers},
 	)

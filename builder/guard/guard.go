@@ -122,6 +122,12 @@ func (g Guard) Allows(id resource.ID) bool {
 	return slices.ContainsFunc(g.AllowDelete, func(s resource.Selector) bool { return s.Matches(id) })
 }
 
+// Names reports whether the consent gives the object's very name. Consent to a
+// whole kind is a standing flag of a pipeline, and no sign that one prune is meant.
+func (g Guard) Names(id resource.ID) bool {
+	return slices.ContainsFunc(g.AllowDelete, func(s resource.Selector) bool { return s.Name == id.Name && s.Matches(id) })
+}
+
 func (g Guard) lacksConsent(id resource.ID) bool { return Protected(id) && !g.Allows(id) }
 
 // Owns reports whether the object is the release's: it carries the release's

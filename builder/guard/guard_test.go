@@ -67,6 +67,7 @@ func TestJudge(t *testing.T) {
 		{name: "an old migration", request: guard.Request{ID: job, Live: ours, Cause: operation.CausePrune, Stored: hook(resource.PreInstall)}},
 		{name: "in use", request: with(operation.CausePrune, guard.Impact{Users: []resource.ID{{Kind: "Pod", Name: "p"}}}), reason: "Pod p", held: true},
 		{name: "in use, on an uninstall", request: with(operation.CauseUninstall, guard.Impact{Users: []resource.ID{{Kind: "Pod"}}})},
+		{name: "a mounted claim, whatever the consent", request: guard.Request{ID: claim("scratch"), Live: ours, Cause: operation.CausePrune, Impact: guard.Impact{Users: []resource.ID{{Kind: "Pod", Name: "p"}}}}, reason: "Pod p", held: true},
 		{name: "under way", request: with(operation.CausePrune, guard.Impact{Running: true}), reason: "running", held: true},
 		{name: "a silent operator", request: with(operation.CausePrune, guard.Impact{Unanswered: resource.ID{Kind: "Thing", Name: "t"}}), reason: "Thing t", held: true},
 		{name: "unknown reach", request: with(operation.CauseUninstall, guard.Impact{Unknown: "no right"}), reason: "no right", held: true},

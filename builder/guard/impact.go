@@ -25,6 +25,8 @@ type Impact struct {
 	Users []resource.ID
 	// Running marks a Job that is under way, and not stuck.
 	Running bool
+	// Child is a CronJob's Job that is under way. It holds nothing back: the CronJob goes without its Jobs.
+	Child resource.ID
 	// Unanswered is a custom object that the run has created, and that no controller has answered.
 	Unanswered resource.ID
 	// Drops names the fields of custom objects that the API server would prune under a new CRD.
@@ -66,13 +68,14 @@ func (g Guard) weigh(r Request) string {
 	}
 	if lost := identities(impact.Dependants, func(b Bystander) bool { return g.precious(r.Cause, b) }); len(lost) > 0 {
 		return "the garbage collector would delete with it " + some(lost) +
-			"; remove the owner reference there or, for a claim, consent with --allow-delete PersistentVolumeClaim/NAME"
+			"; remove the owner reference there or, for a claim, volume or Namespace, consent with --allow-delete KIND/NAME"
 	}
 	switch {
-	case r.Cause != operation.CausePrune || g.Allows(r.ID):
-		return ""
-	case len(impact.Users) > 0:
+	case r.Cause != operation.CausePrune:
+	// The server would keep a mounted claim terminating, so consent to its loss does not help.
+	case len(impact.Users) > 0 && (IsClaim(r.ID) || !g.Allows(r.ID)):
 		return "it is still used by " + some(impact.Users) + "; a later run prunes it"
+	case g.Allows(r.ID):
 	case impact.Running:
 		return "it is still running; a later run prunes it, and " + consentTo(r.ID) + " now"
 	case impact.Unanswered.Kind != "":

@@ -89,7 +89,7 @@ func TestAnOwnerStaysForItsClaims(t *testing.T) {
 
 func TestAJobUnderWayIsNotCutShort(t *testing.T) {
 	s := newSite(t)
-	slow := strings.Replace(job("migrate", "", noWait), `testbed/outcome: ""`, "testbed/after: 300s", 1)
+	slow := slowJob("migrate", noWait)
 	_, err := s.deployer.Apply(t.Context(), s.release, s.load(slow, configMap("a", "1")), deploy.Options{})
 	s.must(err)
 	uid := s.uid("Job/migrate")

@@ -33,6 +33,7 @@ var served = map[string]schema.GroupVersionResource{
 	"Namespace":                {Version: "v1", Resource: "namespaces"},
 	"PersistentVolumeClaim":    {Version: "v1", Resource: "persistentvolumeclaims"},
 	"Deployment":               {Group: "apps", Version: "v1", Resource: "deployments"},
+	"CronJob":                  {Group: "batch", Version: "v1", Resource: "cronjobs"},
 	"Job":                      {Group: "batch", Version: "v1", Resource: "jobs"},
 	"HorizontalPodAutoscaler":  {Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"},
 	"Lease":                    {Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},

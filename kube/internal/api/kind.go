@@ -44,6 +44,7 @@ var (
 	SecretKind       = wellKnown("", "v1", "Secret", "secrets", true)
 	ConfigMapKind    = wellKnown("", "v1", "ConfigMap", "configmaps", true)
 	ClaimKind        = wellKnown("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true)
+	VolumeKind       = wellKnown("", "v1", "PersistentVolume", "persistentvolumes", false)
 	JobKind          = wellKnown("batch", "v1", "Job", "jobs", true)
 	PodKind          = wellKnown("", "v1", "Pod", "pods", true)
 	EventKind        = wellKnown("", "v1", "Event", "events", true)

@@ -16,6 +16,7 @@ import (
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/operation"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness/podstate"
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/resource/refs"
@@ -33,11 +34,13 @@ func (s *Scout) OfDelete(ctx context.Context, op operation.Operation, uid types.
 			return impact, err
 		}
 	}
-	// A prune that a change rule puts ahead of the writes is meant to be early.
 	switch {
+	case op.Resource.Group == "batch" && op.Resource.Kind == "CronJob" && op.Cause != operation.CauseUninstall:
+		impact.Child, err = s.runningChild(ctx, op.Resource)
+	// A prune that a change rule puts ahead of the writes is meant to be early.
 	case op.Cause != operation.CausePrune || op.Phase != operation.PhasePrune:
 	case reconcile.IsJob(op.Resource):
-		impact.Running, err = s.running(ctx, op)
+		impact.Running, err = s.running(ctx, op.Resource)
 	case usedByPods(op.Resource):
 		impact.Users, err = s.usersOf(ctx, op.Resource)
 	}
@@ -50,29 +53,21 @@ func (s *Scout) Prefetch(ctx context.Context) {
 	_, _ = s.list(ctx, api.ClaimKind, s.guard.Namespace)
 }
 
-// dependants looks among the release's own objects and the namespace's claims
-// and, below a custom object, among the Secrets and ConfigMaps that its operator may have made.
+// dependants looks among the release's own objects, and in the places that the kind of the deleted object suggests.
 func (s *Scout) dependants(ctx context.Context, op operation.Operation, uid types.UID) (impact guard.Impact, err error) {
 	candidates := lo.SliceToMap(s.owned, func(id resource.ID) (resource.ID, api.Meta) { return id, s.seen.Meta(id) })
-	var places []api.Kind
-	switch {
-	case !fields.Builtin(op.Resource.Group):
-		places = []api.Kind{api.ClaimKind, api.SecretKind, api.ConfigMapKind}
-	case !resource.RunsOnce(op.Resource.GroupKind()):
-		// A claim that a Job or a Pod owns is its scratch space.
-		places = []api.Kind{api.ClaimKind}
-	}
-	namespace := cmp.Or(op.Resource.Namespace, s.guard.Namespace)
-	for _, kind := range places {
-		objects, err := s.list(ctx, kind, namespace)
-		if api.Denied(err) && s.takesClaims(op) {
-			return guard.Impact{Unknown: "its retention policy deletes its claims with it, and those may not be listed; --allow-delete pvc accepts that"}, nil
-		} else if err != nil && !api.Denied(err) {
-			return impact, err
-		}
-		for _, object := range objects {
-			if len(object.OwnerReferences) > 0 && object.OwnerReferences[0].Kind != "Pod" {
-				candidates[Place{kind.GroupKind(), namespace}.ID(object.Name)] = object
+	for kind, namespaces := range s.placesBelow(op.Resource) {
+		for _, namespace := range namespaces {
+			objects, err := s.list(ctx, kind, namespace)
+			if api.Denied(err) && s.takesClaims(op) {
+				return guard.Impact{Unknown: "its retention policy deletes its claims with it, and those may not be listed; --allow-delete pvc accepts that"}, nil
+			} else if err != nil && !api.Denied(err) {
+				return impact, err
+			}
+			for _, object := range objects {
+				if len(object.OwnerReferences) > 0 && object.OwnerReferences[0].Kind != "Pod" {
+					candidates[Place{kind.GroupKind(), object.Namespace}.ID(object.Name)] = object
+				}
 			}
 		}
 	}
@@ -91,6 +86,25 @@ func (s *Scout) dependants(ctx context.Context, op operation.Operation, uid type
 		}
 	}
 	return impact, nil
+}
+
+// placesBelow gives the kinds, each with its namespaces, in which an object may own what must not be lost.
+func (s *Scout) placesBelow(id resource.ID) map[api.Kind][]string {
+	near := []string{cmp.Or(id.Namespace, s.guard.Namespace)}
+	places := map[api.Kind][]string{api.ClaimKind: near}
+	switch {
+	case !fields.Builtin(id.Group):
+		// An operator makes these for its custom object.
+		places[api.SecretKind], places[api.ConfigMapKind] = near, near
+		if id.Namespace == "" {
+			// The release's namespace is still listed, for a user who may not list them all.
+			places[api.ClaimKind], places[api.NamespaceKind], places[api.VolumeKind] = append(near, ""), []string{""}, []string{""}
+		}
+	case resource.RunsOnce(id.GroupKind()):
+		// A claim that a Job or a Pod owns is its scratch space.
+		return nil
+	}
+	return places
 }
 
 // takesClaims reports whether the operation deletes a StatefulSet that says that its claims go with it, without consent to that.
@@ -155,16 +169,35 @@ func (s *Scout) readUsers(ctx context.Context, namespace string) (map[resource.I
 	return users, nil
 }
 
+// runningChild returns a Job of the CronJob that is under way, and that no consent names; or zero.
+func (s *Scout) runningChild(ctx context.Context, id resource.ID) (resource.ID, error) {
+	cronJob, found, err := api.In(s.seen.client, api.Whole(), api.Common(id.GroupKind().WithVersion("v1")), id.Namespace).Get(ctx, id.Name)
+	if !found || s.guard.Allows(id) {
+		return resource.ID{}, err
+	}
+	for _, active := range fields.Map(cronJob.Object).Map("status").Maps("active") {
+		job := Place{api.JobKind.GroupKind(), id.Namespace}.ID(active.Text("name"))
+		running, err := s.running(ctx, job)
+		if err != nil && !api.Denied(err) {
+			return resource.ID{}, err
+		}
+		if (running || err != nil) && !s.guard.Allows(job) {
+			return job, nil
+		}
+	}
+	return resource.ID{}, nil
+}
+
 // running reports whether a Job has neither ended nor got stuck.
-func (s *Scout) running(ctx context.Context, op operation.Operation) (bool, error) {
-	if seen := s.seen.whole[op.Resource]; seen != nil && ended(seen) {
+func (s *Scout) running(ctx context.Context, id resource.ID) (bool, error) {
+	if seen := s.seen.whole[id]; seen != nil && ended(seen) {
 		return false, nil
 	}
-	job, found, err := api.In(s.seen.client, api.Whole(), api.JobKind, op.Resource.Namespace).Get(ctx, op.Resource.Name)
+	job, found, err := api.In(s.seen.client, api.Whole(), api.JobKind, id.Namespace).Get(ctx, id.Name)
 	if !found || ended(job) {
 		return false, err
 	}
-	pods, _, err := api.In(s.seen.client, api.Pods(), api.PodKind, op.Resource.Namespace).Labelled("job-name=" + op.Resource.Name).List(ctx)
+	pods, _, err := api.In(s.seen.client, api.Pods(), api.PodKind, id.Namespace).Labelled("job-name=" + id.Name).List(ctx)
 	if err != nil && !api.Denied(err) {
 		return false, err
 	}
@@ -181,8 +214,8 @@ func ended(object api.Object) bool {
 	})
 }
 
-// OfUpdate finds the fields that other people's objects would lose under a CRD's
-// new schema. The release's own get what their manifests say, and controllers write the status again.
+// OfUpdate finds the fields that objects would lose under a CRD's new schema. It passes
+// over those that get what their manifests say, and the status, which controllers write again.
 func (s *Scout) OfUpdate(ctx context.Context, manifest *resource.Resource) (impact guard.Impact, err error) {
 	live, found, err := api.In(s.seen.client, api.Whole(), api.CRDKind, "").Get(ctx, manifest.ID.Name)
 	old, _ := resource.ParseCRD(live)
@@ -207,11 +240,15 @@ func (s *Scout) OfUpdate(ctx context.Context, manifest *resource.Resource) (impa
 	if api.Denied(err) {
 		return guard.Impact{Unknown: "this schema lacks fields that the live one has, and the objects that may hold them cannot be listed"}, nil
 	}
+	governed := lo.SliceToMap(s.plan.Changes, func(c plan.Change) (resource.ID, bool) { return c.Resource, c.Effect != plan.Kept })
+	for _, r := range s.plan.Manifests() {
+		governed[r.ID] = governed[r.ID] && !r.Policy.CreateOnly
+	}
 	for _, object := range objects {
-		if s.guard.Owns(resource.Live{Annotations: object.GetAnnotations()}, false) {
+		id, live := Place{kind.GroupKind(), object.GetNamespace()}.ID(object.GetName()), resource.Live{Labels: object.GetLabels(), Annotations: object.GetAnnotations()}
+		if governed[id] && s.guard.Owns(live, false) && !live.Marks().Frozen {
 			continue
 		}
-		id := Place{kind.GroupKind(), object.GetNamespace()}.ID(object.GetName())
 		for _, field := range version.Prunes(object.Object) {
 			if field != "status" && !strings.HasPrefix(field, "status.") {
 				impact.Drops = append(impact.Drops, field+" of "+id.String())

@@ -96,8 +96,8 @@ type Place struct {
 	Namespace string
 }
 
-// PlaceOf returns an object's place.
-func PlaceOf(id resource.ID) Place { return Place{id.GroupKind(), id.Namespace} }
+// placeOf returns an object's place.
+func placeOf(id resource.ID) Place { return Place{id.GroupKind(), id.Namespace} }
 
 // ID names the object of that name in the place.
 func (p Place) ID(name string) resource.ID {

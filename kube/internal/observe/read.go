@@ -22,7 +22,7 @@ func Read[T metav1.Object](ctx context.Context, client *api.Client, form api.For
 	objects := make(map[resource.ID]T, len(named))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(collections)
-	for place, members := range lo.GroupBy(named, func(r resource.Resource) Place { return PlaceOf(r.ID) }) {
+	for place, members := range lo.GroupBy(named, func(r resource.Resource) Place { return placeOf(r.ID) }) {
 		group.Go(func() error {
 			gvk := members[0].Object.GroupVersionKind()
 			kind, err := api.Common(gvk), error(nil)

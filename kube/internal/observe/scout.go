@@ -125,8 +125,13 @@ type fate struct {
 // Collects reports whether the garbage collector would delete an object that has these owners.
 func (s *Scout) Collects(ctx context.Context, namespace string, owners []metav1.OwnerReference) (bool, error) {
 	s.prepare()
-	f, err := s.fateOf(ctx, namespace, owners, "", 0)
-	return f.collected, err
+	// An owner of a kind that is not served cannot exist. The collector waits only until its CRD comes.
+	possible := lo.Reject(owners, func(ref metav1.OwnerReference, _ int) bool {
+		_, err := s.seen.client.AnyVersion(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
+		return api.IsNotServed(err)
+	})
+	f, err := s.fateOf(ctx, namespace, possible, "", 0)
+	return f.collected || len(possible) == 0 && len(owners) > 0, err
 }
 
 // fateOf follows owner references upwards. An owner that may not be read counts as staying.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/samber/lo"
@@ -96,12 +97,19 @@ func (r *Runner) remove(ctx context.Context, op operation.Operation) (guard.Verd
 	}
 	// Without a policy the server orphans the pods of Jobs and ReplicationControllers.
 	propagation := cmp.Or(policyOf(op).Propagation, metav1.DeletePropagationBackground)
+	if impact.Child.Kind != "" {
+		// The schedule must end now, and the Job must not.
+		propagation = metav1.DeletePropagationOrphan
+	}
 	// With both preconditions the server deletes only the very state that the guard saw.
 	atOnce, err := r.sendDelete(ctx, kind.Path(op.Resource.Namespace, op.Resource.Name), metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion}, PropagationPolicy: &propagation,
 	})
 	if err == nil {
 		r.noteDeleted(op, live.UID, atOnce)
+		if impact.Child.Kind != "" {
+			r.waiter.Listener.Warning(fmt.Sprintf("%s is deleted without its Jobs, because %s is still running; delete them once it has ended", op.Resource, impact.Child))
+		}
 	}
 	return gone, err
 }

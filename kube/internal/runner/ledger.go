@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -93,14 +94,25 @@ func (l *Ledger) begin(ctx context.Context, status release.Status) error {
 	return err
 }
 
-// amend stores a change to the state of the revision that is under way.
+// arrives reports whether the object is known to be new since the last good
+// revision, although it may be an earlier attempt that created it.
+func (l *Ledger) arrives(id resource.ID) bool {
+	good := lo.LastOrEmpty(l.Known)
+	return good != nil && good.State != nil && good.Status == release.Deployed && len(l.Known) > 1 &&
+		!slices.ContainsFunc(good.State.Objects, func(e release.Entry) bool { return e.ID == id })
+}
+
+// amend stores a change to the entries of the revision that is under way.
 func (l *Ledger) amend(ctx context.Context, change func(*release.State)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.begun || l.record.State == nil {
 		return nil
 	}
-	change(l.record.State)
+	before := slices.Clone(l.record.State.Objects)
+	if change(l.record.State); slices.Equal(before, l.record.State.Objects) {
+		return nil
+	}
 	return l.save(ctx, l.record.Status)
 }
 

@@ -54,13 +54,14 @@ func (r *Runner) housekeep(ctx context.Context, op operation.Operation) (err err
 func (r *Runner) remember(state *release.State) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	state.Unseen = false
+	state.Unseen, state.Outdated = false, nil
 	for i := range state.Objects {
 		entry := &state.Objects[i]
 		if entry.Found = false; r.objects[entry.ID].written {
 			object := r.objects[entry.ID]
 			entry.UID, entry.Fields, entry.Stamp = object.uid, object.fields, object.stamp
 		}
+		r.rememberStarted(entry)
 	}
 	state.Leftovers = lo.FilterMap(state.Leftovers, func(entry release.Entry, _ int) (release.Entry, bool) {
 		object := r.objects[entry.ID]
@@ -76,6 +77,15 @@ func (r *Runner) rememberFinished(state *release.State) {
 	for i, entry := range state.Objects {
 		if object := r.objects[entry.ID]; object.written && object.finished {
 			state.Objects[i].UID, state.Objects[i].Fields = object.uid, object.fields
+		} else if object.finished {
+			r.rememberStarted(&state.Objects[i])
 		}
+	}
+}
+
+// rememberStarted completes the entry of a Job that an earlier attempt created, which has its fields and no UID.
+func (r *Runner) rememberStarted(entry *release.Entry) {
+	if entry.UID == "" && entry.Fields != "" {
+		entry.UID = lo.FromPtr(r.seen.Meta(entry.ID)).UID
 	}
 }

@@ -71,7 +71,7 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 			r.passed[op.Resource] = target
 		}
 	})
-	if finishes && reconcile.Expires(op.Manifest) && r.object(op.Resource).written {
+	if finishes && reconcile.Expires(op.Manifest) {
 		// Once the cluster has removed the Job, only the record can tell the run after a kill that it is done.
 		return r.ledger.amend(ctx, r.rememberFinished)
 	}
@@ -112,7 +112,7 @@ func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (aw
 	if err == nil && verdict.State != readiness.Ready {
 		r.waiter.Caution(op.Resource, verdict)
 		r.update(op.Resource, func(o *object) {
-			if o.created && verdict.State == readiness.Unknown && !fields.Builtin(op.Resource.Group) {
+			if verdict.State == readiness.Unknown && !fields.Builtin(op.Resource.Group) && (o.created || o.written && r.ledger.arrives(op.Resource)) {
 				r.unanswered = append(r.unanswered, op.Resource)
 			}
 		})
