@@ -16,7 +16,7 @@ TEST_ENV := PLANRUN_TEST_BINARY="$(CURDIR)/bin/planrun" GORACE=atexit_sleep_ms=0
 UNRACED := compress/... image/... golang.org/x/image/... go.yaml.in/... regexp/...
 GO_TEST := go test -race $(foreach pattern,$(UNRACED),-gcflags=$(pattern)=-race=false) -count=1 -timeout 20m $(TESTFLAGS)
 
-.PHONY: help build demo test test-short test-real test-controllers soak changes bench vet lint api api-check dist clean
+.PHONY: help build demo test test-short test-real test-controllers soak soak-mutants changes bench vet lint api api-check dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -53,7 +53,10 @@ test-controllers: ## Tests against Flagger and Argo Rollouts, which are built on
 # The soak is bound by processor time, and GOGC trades memory for it in the cluster's programs.
 soak: build ## 500 random release histories under faults (SEQUENCES; SEED=n replays one)
 	$(TEST_ENV) GOGC=400 PLANRUN_SOAK_SEQUENCES=$(SEQUENCES) $(if $(SEED),PLANRUN_SOAK_SEED=$(SEED)) \
-		$(CLUSTER) run sim go test -count=1 -timeout 0 -v $(TESTFLAGS) ./test/soak
+		$(CLUSTER) run sim go test -count=1 -timeout 0 -v -run TestSoak $(TESTFLAGS) ./test/soak
+
+soak-mutants: build ## Break planrun on purpose, and see that the soak notices
+	$(TEST_ENV) PLANRUN_SOAK_MUTANTS=1 $(CLUSTER) run sim go test -count=1 -v -run TestMutants $(TESTFLAGS) ./test/soak
 
 changes: ## 5,000 random pairs of manifests, each compared with a fresh install (PAIRS; SEED=n starts there)
 	GOGC=400 PLANRUN_CHANGES_PAIRS=$(PAIRS) PLANRUN_CHANGES_SEED=$(SEED) \

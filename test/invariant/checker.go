@@ -3,9 +3,14 @@ package invariant
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/test/proxy"
@@ -24,6 +29,13 @@ const (
 	HookOnce      Invariant = "a hook runs once"
 	SafeDelete    Invariant = "nothing kept, foreign or wanted is deleted"
 	HonestSuccess Invariant = "success means ready"
+	JobOnce       Invariant = "a Job runs once for its manifest"
+	Faithful      Invariant = "success means that the cluster holds the manifests"
+	NoLeak        Invariant = "no secret value is printed"
+	NoOverwrite   Invariant = "nothing foreign is overwritten"
+	FoundStays    Invariant = "an undo leaves what was found"
+	UsedStays     Invariant = "nothing that a running pod uses is pruned"
+	JobFinishes   Invariant = "no Job under way is deleted"
 )
 
 const requestTimeout = 2 * time.Minute
@@ -51,6 +63,10 @@ type Checker struct {
 	claims   []claim
 	proxies  []*proxy.Proxy
 	reported map[Breach]bool
+	// shared is set by [Checker.AmongOthers], and byHand holds the revisions given to [Checker.ByHand].
+	shared bool
+	byHand map[int64]bool
+	except []func(proxy.Request) bool
 }
 
 // claim is what the test has said of an object, from a revision on.
@@ -76,7 +92,7 @@ func (f *Feed) Watch(t testing.TB, namespace, release string) *Checker {
 	if err != nil {
 		t.Fatalf("start the invariant checker: %v", err)
 	}
-	check := &Checker{t: t, release: release, recorder: r, reported: map[Breach]bool{}}
+	check := &Checker{t: t, release: release, recorder: r, reported: map[Breach]bool{}, byHand: map[int64]bool{}}
 	check.start = check.now()
 	t.Cleanup(func() {
 		for _, breach := range check.Breaches() {
@@ -108,6 +124,42 @@ func (c *Checker) Through(p *proxy.Proxy) *Checker {
 	return c
 }
 
+// Except names the requests that runs make for another release, as a stack's do.
+func (c *Checker) Except(others func(proxy.Request) bool) *Checker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.except = append(c.except, others)
+	return c
+}
+
+// AmongOthers says that others write to the namespace at any time. Every run must
+// then go through a proxy of [Checker.Through], which tells its deletes from theirs,
+// and have an exact [Intent] and no consent to delete. [NoOverwrite], [FoundStays],
+// [UsedStays], [JobFinishes] and [JobOnce] are judged only on these terms.
+func (c *Checker) AmongOthers() *Checker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shared = true
+	return c
+}
+
+// ByHand says that the test made this version of an object, and no run did.
+func (c *Checker) ByHand(written metav1.Object) {
+	revision, _ := strconv.ParseInt(written.GetResourceVersion(), 10, 64)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byHand[revision] = true
+}
+
+// Objects returns what the namespace holds now, at no cost to the API server. The caller must not change it.
+func (c *Checker) Objects() []*unstructured.Unstructured {
+	now := c.now()
+	return lo.FilterMap(c.recorder.snapshot(now), func(o *object, _ int) (*unstructured.Unstructured, bool) {
+		v := o.at(now)
+		return lo.FromPtr(v).Unstructured, v != nil && o.id.Namespace == c.recorder.namespace
+	})
+}
+
 // Keep says that from now on no run may delete these objects: they are to be kept.
 func (c *Checker) Keep(ids ...resource.ID) { c.claim("kept", ids) }
 
@@ -133,8 +185,16 @@ type Intent struct {
 	Wanted []resource.ID
 	// NonBlocking lists those of them that need not be ready.
 	NonBlocking []resource.ID
-	// Deletable lists those of them whose policy is to be recreated or cleaned up.
+	// Deletable lists those of them, and the hooks, whose policy is to be recreated or cleaned up.
 	Deletable []resource.ID
+	// Spared lists what is not wanted, and must be left by this run all the same.
+	Spared []resource.ID
+	// Adopt is set if the run may take over what is not the release's.
+	Adopt bool
+	// Matches, if set, reports whether a live object is as the manifest of a wanted one says.
+	Matches func(resource.ID, *unstructured.Unstructured) bool
+	// Secrets are the values that the run must not print.
+	Secrets []string
 	// After gives, for an object or a hook, what must have been ready before it is
 	// written; AfterPresent, what must have existed.
 	After, AfterPresent map[resource.ID][]resource.ID
@@ -166,6 +226,7 @@ type Run struct {
 	// The run's writes have revisions after from, up to and including to.
 	from, to int64
 	outcome  Outcome
+	output   string
 }
 
 // Begin is called just before a run starts.
@@ -191,6 +252,13 @@ func (r *Run) End(outcome Outcome) {
 	r.to, r.outcome = to, outcome
 }
 
+// Printed gives the run's output, for [NoLeak].
+func (r *Run) Printed(output string) {
+	r.checker.mu.Lock()
+	defer r.checker.mu.Unlock()
+	r.output = output
+}
+
 // Breaches judges all up to now, and returns the breaches that no earlier call has.
 // They are then the caller's to report.
 func (c *Checker) Breaches() []Breach {
@@ -201,7 +269,10 @@ func (c *Checker) Breaches() []Breach {
 	for _, p := range c.proxies {
 		requests = append(requests, p.Journal()...)
 	}
-	j := newJudge(c, c.recorder.snapshot(c.now()))
+	for _, others := range c.except {
+		requests = slices.DeleteFunc(requests, others)
+	}
+	j := newJudge(c, c.recorder.snapshot(c.now()), requests)
 	j.oneWriter(requests)
 	j.oneDeployed()
 	j.finalIsFinal()
@@ -209,6 +280,12 @@ func (c *Checker) Breaches() []Breach {
 	j.hookOnce()
 	j.safeDelete()
 	j.honestSuccess()
+	j.faithful()
+	j.noLeak()
+	if c.shared {
+		j.noOverwrite()
+		j.jobOnce()
+	}
 	return slices.DeleteFunc(j.breaches, func(b Breach) bool {
 		old := c.reported[b]
 		c.reported[b] = true

@@ -9,11 +9,16 @@ import (
 func (j *judge) safeDelete() {
 	for _, o := range j.objects {
 		for _, v := range o.between(j.start, forever) {
-			if !v.deleted() || !j.duringARun(v.revision) || expires(v) {
+			if !v.deleted() || !j.duringARun(v.revision) || expires(v) || j.othersDelete(v) {
 				continue
 			}
 			if why := j.protection(o, v); why != "" {
 				j.report(SafeDelete, "%s is %s, and was deleted at resourceVersion %d", o.id, why, v.revision)
+			}
+			if j.shared {
+				j.foundStays(o, v)
+				j.usedStays(o, v)
+				j.jobFinishes(o, v)
 			}
 		}
 	}
@@ -44,6 +49,12 @@ func (j *judge) protection(o *object, v *version) string {
 		return !j.lists(r.Wanted, o) || j.lists(r.Deletable, o) || v.revision > j.intentEnds(r)
 	}) {
 		return "still wanted"
+	}
+	if len(runs) > 0 && !slices.ContainsFunc(runs, func(r *Run) bool { return !j.lists(r.Spared, o) || v.revision > j.intentEnds(r) }) {
+		return "to be spared"
+	}
+	if j.shared && j.foreign(v) && !j.bookkeeping(o) && !slices.ContainsFunc(runs, func(r *Run) bool { return r.Adopt && j.lists(r.Deletable, o) }) {
+		return "not the release's"
 	}
 	return ""
 }

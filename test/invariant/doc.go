@@ -21,4 +21,5 @@
 // Where the facts allow an innocent reading it stays silent. What a test does to
 // the cluster between runs is never judged; before it deletes something by hand
 // during a run, or while a killed run's lock is still held, it calls [Checker.Excuse].
+// A test in which others write at any time calls [Checker.AmongOthers] instead.
 package invariant

@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func (j *judge) repeats(o *object, first, second *version) bool {
 	}
 	life := slices.DeleteFunc(o.between(first.revision, second.revision), func(v *version) bool { return v.GetUID() != first.GetUID() })
 	// A hook that somebody else removed before its outcome was on record must run again.
-	mayVanish := first.field("spec", "ttlSecondsAfterFinished") != nil || j.claimed(o, second.revision) == excused
+	mayVanish := first.field("spec", "ttlSecondsAfterFinished") != nil || j.claimed(o, second.revision) == excused || j.othersDelete(first)
 	if mayVanish && !j.recordedSuccess(first, second.revision) {
 		return false
 	}
@@ -53,6 +54,13 @@ func (j *judge) repeats(o *object, first, second *version) bool {
 }
 
 func (j *judge) recordedSuccess(hook *version, until int64) bool {
+	succeeded := func(r release.HookRun) bool { return r.UID == hook.GetUID() && r.Phase == release.HookSucceeded }
+	for _, v := range j.lease.between(hook.revision, until) {
+		var journal release.Journal
+		if json.Unmarshal([]byte(v.GetAnnotations()["planrun.dev/journal.v1"]), &journal) == nil && slices.ContainsFunc(journal.HookRuns, succeeded) {
+			return true
+		}
+	}
 	for _, o := range j.records {
 		for _, v := range o.between(hook.revision, until) {
 			data, err := base64.StdEncoding.DecodeString(v.text("data", "release"))
@@ -60,9 +68,7 @@ func (j *judge) recordedSuccess(hook *version, until int64) bool {
 				continue
 			}
 			record, err := release.Decode(data)
-			if err == nil && record.State != nil && slices.ContainsFunc(record.State.HookRuns, func(r release.HookRun) bool {
-				return r.UID == hook.GetUID() && r.Phase == release.HookSucceeded
-			}) {
+			if err == nil && record.State != nil && slices.ContainsFunc(record.State.HookRuns, succeeded) {
 				return true
 			}
 		}

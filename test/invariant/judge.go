@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/test/proxy"
 )
 
 // judge holds the facts, and what the rules have in common.
@@ -17,10 +20,15 @@ type judge struct {
 	lease    *object
 	records  []*object
 	breaches []Breach
+	// removed holds the objects that were deleted through the proxies.
+	removed map[types.UID]bool
 }
 
-func newJudge(c *Checker, objects []*object) *judge {
-	j := &judge{Checker: c, objects: objects, byName: map[string][]*object{}}
+func newJudge(c *Checker, objects []*object, requests proxy.Log) *judge {
+	j := &judge{Checker: c, objects: objects, byName: map[string][]*object{}, removed: map[types.UID]bool{}}
+	for _, r := range requests {
+		j.removed[r.Deleted] = true
+	}
 	for _, o := range objects {
 		j.byName[o.id.Name] = append(j.byName[o.id.Name], o)
 		if o.id.Kind == "Secret" && o.id.Namespace == c.recorder.namespace && slices.ContainsFunc(o.versions, func(v *version) bool {
@@ -67,6 +75,16 @@ func (j *judge) claimed(o *object, revision int64) string {
 	}
 	return ""
 }
+
+// writes returns the versions after from, up to and including to, that a run may have made.
+func (j *judge) writes(o *object, from, to int64) []*version {
+	return slices.DeleteFunc(o.between(from, to), func(v *version) bool {
+		return !v.written() || j.byHand[v.revision] || j.shared && !j.marked(v)
+	})
+}
+
+// othersDelete reports whether it is known that no run has deleted this object.
+func (j *judge) othersDelete(v *version) bool { return j.shared && !j.removed[v.GetUID()] }
 
 func (j *judge) runsAt(revision int64) []*Run {
 	return slices.DeleteFunc(slices.Clone(j.runs), func(r *Run) bool { return revision <= r.from || revision > r.to })

@@ -60,11 +60,6 @@ func (o *object) between(from, to int64) []*version {
 	return slices.DeleteFunc(slices.Clone(o.versions), func(v *version) bool { return v.revision <= from || v.revision > to })
 }
 
-// writes is like between, for the versions that a deploy may have made.
-func (o *object) writes(from, to int64) []*version {
-	return slices.DeleteFunc(o.between(from, to), func(v *version) bool { return !v.written() })
-}
-
 // written tells a creation, or an apply that changed the content, from the work of controllers.
 func (v *version) written() bool {
 	if v.gone || v.GetDeletionTimestamp() != nil {
@@ -83,16 +78,19 @@ func (v *version) written() bool {
 	}
 	// Scaling may leave no such trace, so replicas count only where an apply has set them.
 	ignored := "replicas"
-	if slices.ContainsFunc(v.GetManagedFields(), appliesReplicas) {
+	if v.applies("replicas") {
 		ignored = ""
 	}
 	return !reflect.DeepEqual(v.content(ignored), v.previous.content(ignored))
 }
 
-func appliesReplicas(entry metav1.ManagedFieldsEntry) bool {
-	var fields map[string]map[string]json.RawMessage
-	return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
-		json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields["f:spec"]["f:replicas"] != nil
+// applies reports whether an apply has set a field of the spec.
+func (v *version) applies(field string) bool {
+	return slices.ContainsFunc(v.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		var fields map[string]map[string]json.RawMessage
+		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
+			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields["f:spec"]["f:"+field] != nil
+	})
 }
 
 // content is the object without metadata, status, and one field of its spec.
@@ -111,6 +109,19 @@ func (v *version) content(without string) map[string]any {
 // deleted reports whether this version is the first to show that somebody asked for a deletion.
 func (v *version) deleted() bool {
 	return v.previous != nil && v.previous.GetDeletionTimestamp() == nil && (v.gone || v.GetDeletionTimestamp() != nil)
+}
+
+// stands reports whether the object exists, and is not being deleted. v may be nil.
+func (v *version) stands() bool { return v != nil && !v.gone && v.GetDeletionTimestamp() == nil }
+
+// life returns the versions that an object has had, from its creation up to v.
+func (v *version) life() []*version {
+	var life []*version
+	for ; v != nil; v = v.previous {
+		life = append(life, v)
+	}
+	slices.Reverse(life)
+	return life
 }
 
 func (v *version) text(path ...string) string {

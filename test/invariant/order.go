@@ -22,7 +22,7 @@ func (j *judge) order(r *Run, order map[resource.ID][]resource.ID, state string,
 	for _, id := range slices.SortedFunc(maps.Keys(order), resource.ID.Compare) {
 		o := j.find(id)
 		// Only the first write: later ones may be a controller's, or the hook's second event.
-		writes := o.writes(r.from, end)
+		writes := j.writes(o, r.from, end)
 		if len(writes) == 0 || j.claimed(o, writes[0].revision) == excused {
 			continue
 		}
@@ -32,9 +32,9 @@ func (j *judge) order(r *Run, order map[resource.ID][]resource.ID, state string,
 			if j.claimed(dependency, end) == excused {
 				continue
 			}
-			if !heldSinceWrite(dependency, r.from, written, holds) {
+			if !j.heldSinceWrite(dependency, r.from, written, holds) {
 				j.report(InOrder, "%s was written at resourceVersion %d, before %s was %s", id, written, needed, state)
-			} else if later := dependency.writes(r.from, end); len(later) > 0 && later[0].revision > written && state == "ready" {
+			} else if later := j.writes(dependency, r.from, end); len(later) > 0 && later[0].revision > written && state == "ready" {
 				j.report(InOrder, "%s was written at resourceVersion %d, before the new version of %s", id, written, needed)
 			}
 		}
@@ -43,8 +43,8 @@ func (j *judge) order(r *Run, order map[resource.ID][]resource.ID, state string,
 
 // heldSinceWrite reports whether something was true of o at any moment between
 // the first write after from, or from itself if there is none, and to.
-func heldSinceWrite(o *object, from, to int64, holds func(*version) bool) bool {
-	if writes := o.writes(from, to); len(writes) > 0 {
+func (j *judge) heldSinceWrite(o *object, from, to int64, holds func(*version) bool) bool {
+	if writes := j.writes(o, from, to); len(writes) > 0 {
 		from = writes[0].revision
 	}
 	return heldBetween(o, from, to, holds)
@@ -53,7 +53,7 @@ func heldSinceWrite(o *object, from, to int64, holds func(*version) bool) bool {
 func heldBetween(o *object, from, to int64, holds func(*version) bool) bool {
 	return slices.ContainsFunc(append(o.between(from, to), o.latest(from)), func(v *version) bool {
 		// A Job that has completed stays done when it is removed.
-		return v != nil && (completed(v) || !v.gone && v.GetDeletionTimestamp() == nil && holds(v))
+		return v != nil && (completed(v) || v.stands() && holds(v))
 	})
 }
 
@@ -65,13 +65,31 @@ func (j *judge) honestSuccess() {
 		// The promise is made when the record says so, which is before the run returns.
 		end, held := r.to, heldBetween
 		if j.alone(r) {
-			end, held = append(j.became("deployed", r.from, r.to), r.to)[0], heldSinceWrite
+			end, held = append(j.became("deployed", r.from, r.to), r.to)[0], j.heldSinceWrite
 		}
 		for _, id := range r.Wanted {
 			o := j.find(id)
 			blocking := !slices.Contains(r.NonBlocking, id) && (o == nil || !j.lists(r.NonBlocking, o))
 			if blocking && j.claimed(o, end) != excused && !held(o, r.from, end, mayBeReady) {
 				j.report(HonestSuccess, "a run had succeeded at resourceVersion %d, and %s had not been ready", end, id)
+			}
+		}
+	}
+}
+
+// faithful wants each object to have matched its manifest at some moment of a run
+// that succeeded. No run can answer for what others do after it has looked.
+func (j *judge) faithful() {
+	for _, r := range j.runs {
+		if r.outcome != Succeeded || r.Matches == nil {
+			continue
+		}
+		for _, id := range r.Wanted {
+			o := j.find(id)
+			if !slices.ContainsFunc(append(o.between(r.from, r.to), o.latest(r.from)), func(v *version) bool {
+				return v != nil && (v.stands() || expires(v)) && j.marked(v) && r.Matches(id, v.Unstructured)
+			}) {
+				j.report(Faithful, "a run had succeeded at resourceVersion %d, and %s had never been as its manifest says", r.to, id)
 			}
 		}
 	}

@@ -19,7 +19,7 @@ func mayBeReady(v *version) bool {
 	case "Deployment.apps":
 		rolledOut := status("updatedReplicas") >= replicas && status("replicas") <= status("updatedReplicas")
 		serving := status("availableReplicas") >= replicas || status("availableReplicas") > 0 && condition(v, "Available")
-		return v.field("spec", "paused") == true || replicas == 0 || observed && rolledOut && serving
+		return v.field("spec", "paused") == true && v.applies("paused") || replicas == 0 || observed && rolledOut && serving
 	case "StatefulSet.apps":
 		byHand := v.text("spec", "updateStrategy", "type") == "OnDelete"
 		rolledOut := byHand || status("updatedReplicas") >= replicas-v.number("spec", "updateStrategy", "rollingUpdate", "partition")
@@ -28,7 +28,7 @@ func mayBeReady(v *version) bool {
 		byHand, desired := v.text("spec", "updateStrategy", "type") == "OnDelete", status("desiredNumberScheduled")
 		return observed && (byHand || status("updatedNumberScheduled") >= desired && status("numberReady") >= min(desired, 1))
 	case "Job.batch":
-		return completed(v) || v.field("spec", "suspend") == true
+		return completed(v) || v.field("spec", "suspend") == true && v.applies("suspend")
 	case "Pod":
 		return completed(v) || condition(v, "Ready")
 	case "CustomResourceDefinition.apiextensions.k8s.io":

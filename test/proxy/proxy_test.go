@@ -283,3 +283,19 @@ func TestAWriteThatItsClientAbandonsStaysOpenUntilItIsAnswered(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLogNamesWhatADeleteRemoved(t *testing.T) {
+	f := start(t, proxy.Options{})
+	secrets := f.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(f.ns)
+	// The server answers with a Status, or with the object if a finalizer holds it.
+	for name, policy := range map[string]metav1.DeletionPropagation{"gone": metav1.DeletePropagationBackground, "held": metav1.DeletePropagationForeground} {
+		must(t, f.create(t, f.Client, name))
+		made, err := secrets.Get(t.Context(), name, metav1.GetOptions{})
+		must(t, err)
+		must(t, secrets.Delete(t.Context(), name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
+		must(t, secrets.Delete(t.Context(), name, metav1.DeleteOptions{PropagationPolicy: &policy}))
+		if log := f.Requests().Where(proxy.Match{Verb: "delete", Name: name}); len(log) != 2 || log[0].Deleted != "" || log[1].Deleted != made.GetUID() {
+			t.Errorf("%s has the UID %s, and the log is %#v", name, made.GetUID(), log)
+		}
+	}
+}

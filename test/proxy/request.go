@@ -14,6 +14,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Values of [Request.Verb] and [Match.Verb] beside those of RBAC.
@@ -44,6 +45,8 @@ type Request struct {
 	Status, Upstream int
 	// Bytes counts the response's body so far, as sent: compressed, if it was.
 	Bytes int
+	// Deleted is the object that a delete removed or marked, if the server answered in JSON.
+	Deleted types.UID
 	// Open is true until the response has ended.
 	Open bool
 }

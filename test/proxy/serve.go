@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -17,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -153,8 +155,8 @@ func (x *exchange) forward() {
 	if up.ContentLength == 0 {
 		up.Body = nil
 	}
-	watching := x.entry.Verb == "watch"
-	if watching || x.rule.Fault == PartialDiscovery {
+	watching, deleting := x.entry.Verb == "watch", x.entry.Verb == "delete" && x.entry.Writes()
+	if watching || deleting || x.rule.Fault == PartialDiscovery {
 		// The proxy must be able to read these.
 		up.Header.Del("Accept-Encoding")
 		up.Header.Del("If-None-Match")
@@ -164,12 +166,16 @@ func (x *exchange) forward() {
 		abort() // a client of a server that is down gets no 502
 	}
 	defer func() { _ = response.Body.Close() }()
-	answered := x.note(func(r *Request) { r.Upstream = response.StatusCode })
+	var body io.Reader = response.Body
+	var deleted types.UID
+	if deleting && response.StatusCode/100 == 2 {
+		body, deleted = readDeleted(body)
+	}
+	answered := x.note(func(r *Request) { r.Upstream, r.Deleted = response.StatusCode, deleted })
 	if x.rule.After != nil {
 		x.rule.After(answered)
 	}
 
-	var body io.Reader = response.Body
 	switch x.rule.Fault {
 	case LostReply:
 		abort()
@@ -196,6 +202,17 @@ func (x *exchange) forward() {
 	if _, err := io.Copy(x, body); err != nil {
 		abort()
 	}
+}
+
+// readDeleted finds the UID in the answer to a delete, which is a Status or the object.
+func readDeleted(body io.Reader) (io.Reader, types.UID) {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		abort()
+	}
+	var answer struct{ Metadata, Details struct{ UID types.UID } }
+	_ = json.Unmarshal(data, &answer) // protobuf is not read
+	return bytes.NewReader(data), cmp.Or(answer.Metadata.UID, answer.Details.UID)
 }
 
 // withStaleGroup edits aggregated discovery. The older form names no resources

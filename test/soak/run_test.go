@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,34 +12,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/test/invariant"
 	"github.com/planrun/planrun/test/proxy"
 	"github.com/planrun/planrun/test/testbed"
 )
-
-// command is a command line, and the version that it is to leave: none for an uninstall.
-type command struct {
-	args   []string
-	wanted version
-	// choice picks a rollback's target.
-	choice int
-}
-
-func apply(v version) command { return command{args: []string{"apply", "-"}, wanted: v} }
-
-// mishap is what befalls a run beside the proxy's faults.
-type mishap struct {
-	// killAt is the number of the write at which the run is killed: after the
-	// server's answer if landed is set, and else as the write is on its way.
-	// gently sends an interrupt instead.
-	killAt         int
-	landed, gently bool
-	// rival starts after the run has made rivalAt requests.
-	rival   *command
-	rivalAt int
-	// clean spares the run the proxy's faults too.
-	clean bool
-}
 
 // ending is how a run ended. Its code is -1 if a signal ended it.
 type ending struct {
@@ -47,87 +27,102 @@ type ending struct {
 	output    string
 }
 
-// attempt runs a command once, and judges how it ends.
+// attempt runs a command once, with all that is to befall it, and judges how it ends.
 func (s *sequence) attempt(c command, m mishap) {
-	if c.args[0] == "rollback" {
-		var ok bool
-		if c, ok = s.target(c); !ok {
-			return
-		}
-	}
-	var rival sync.WaitGroup
-	var rivalEnd ending
-	startRival := sync.OnceFunc(func() {})
-	s.front.Calm()
-	if m.rival != nil {
-		startRival = sync.OnceFunc(func() {
-			s.totals.add(rivals)
-			rival.Go(func() { rivalEnd = s.run(s.side, *m.rival, mishap{}) })
-		})
-		// It only counts: a rule that struck would displace the kill.
+	front := s.proxies[owner]
+	front.Calm()
+	var beside sync.WaitGroup
+	var besideEnd ending
+	startBeside := func() {}
+	if m.beside != nil {
+		startBeside = sync.OnceFunc(func() { beside.Go(func() { besideEnd = s.run(*m.beside, mishap{}) }) })
 		var requests atomic.Int64
-		s.front.Inject(proxy.Rule{Match: proxy.Match{If: func(proxy.Request) bool {
-			if requests.Add(1) > int64(m.rivalAt) {
-				startRival()
+		onRequest(front, func(proxy.Request) {
+			if requests.Add(1) > int64(m.besideAt) {
+				startBeside()
 			}
-			return false
-		}}})
+		})
 	}
-	end := s.run(s.front, c, m)
-	startRival()
-	rival.Wait()
+	visit := s.invite(m.deeds)
+	before := s.state()
+	end := s.run(c, m)
+	startBeside()
+	beside.Wait()
+	visit.leave()
 
-	s.judge(c, m, end)
-	if m.rival != nil {
-		s.judge(*m.rival, m, rivalEnd)
-	} else if end.code == 0 {
-		s.verify(c, m.clean)
+	after, raced := s.state(), m.beside != nil && m.beside.actor == rival
+	if m.beside != nil && !raced {
+		visit.usurped = true
+		for _, o := range s.neighbour.objects {
+			visit.touched[o.key()] = true
+		}
+	}
+	contested := visit.usurped
+	for _, o := range s.objects() {
+		if foreign(before.objects[o.key()]) || foreign(after.objects[o.key()]) || visit.usurped && visit.touched[o.key()] {
+			contested, s.unclaimed[o.key()] = true, true
+		}
+	}
+	s.judge(c, m, end, raced, contested)
+	if m.beside != nil {
+		s.judge(*m.beside, m, besideEnd, raced, contested)
+	}
+	if c.verb == "plan" {
+		s.verifyNoWrite(c, func(proxy.Request) bool { return true })
+		return
+	}
+	if s.settled = end.code == 0 && !raced && len(visit.touched) == 0; end.code == 0 && !raced {
+		s.verify(c, m.last, before, after, visit.touched)
+	}
+	if m.again && s.settled {
+		s.attempt(c, mishap{clean: true})
+		s.verifyNoWrite(c, func(r proxy.Request) bool {
+			return r.Verb == "create" && r.Resource == "secrets" || slices.ContainsFunc(c.wanted.objects, func(o object) bool { return o.name == r.Name })
+		})
 	}
 }
 
-// judge checks the exit code. Faults alone are no excuse for a failure.
-func (s *sequence) judge(c command, m mishap, end ending) {
-	allowed := []int{0}
-	if c.wanted.broken {
-		allowed = []int{1}
-	}
-	if end.signalled {
-		allowed = append(allowed, -1, 130)
-	}
-	if m.rival != nil {
-		// A run may lose its lock to a stall. One with nothing to write takes
-		// none, and a rival may delete what it waits for, or trim its target.
-		allowed = append(allowed, 4)
-		if strings.Contains(end.output, "it was deleted") {
-			allowed = append(allowed, 1)
-		}
-		if strings.Contains(end.output, "has no revision") {
-			allowed = append(allowed, 2)
+// judge checks the exit code. Faults, edits and pauses are no excuse for a failure.
+func (s *sequence) judge(c command, m mishap, end ending, raced, contested bool) {
+	allowed := []int{lo.Ternary(c.wanted.broken, 1, 0)}
+	allow := func(condition bool, text string, codes ...int) {
+		if condition && strings.Contains(end.output, text) {
+			allowed = append(allowed, codes...)
 		}
 	}
+	allow(end.signalled, "", -1, 130)
+	// A run may lose its lock to a stall. One with nothing to write takes
+	// none, and a rival may delete what it waits for, or trim its target.
+	allow(raced, "", 4)
+	allow(raced, "has no revision", 2)
+	allow(raced || contested, "it was deleted", 1)
+	allow(contested && !m.last, "--adopt", 1, 2)
 	// With the watch's past gone, nothing can tell how a Job that has expired ended.
-	if !m.clean && strings.Contains(end.output, "before it was seen to finish") && s.lostAJobsPast() {
-		allowed = append(allowed, 1)
-	}
+	allow(!m.clean && (contested || s.lostAJobsPast(c.actor)), "before it was seen to finish", 1)
 	if !slices.Contains(allowed, end.code) {
-		s.breach("planrun %s ended with %d, not one of %v", strings.Join(c.args, " "), end.code, allowed)
+		s.breach("%s ended with %d, not one of %v", c, end.code, allowed)
 	}
 }
 
-func (s *sequence) lostAJobsPast() bool {
-	return slices.ContainsFunc(slices.Concat(s.front.Requests(), s.side.Requests()), func(r proxy.Request) bool {
+func (s *sequence) lostAJobsPast(a actor) bool {
+	return slices.ContainsFunc(s.proxies[a].Requests(), func(r proxy.Request) bool {
 		return r.Resource == "jobs" && r.Name != "" && r.Fault == proxy.WatchGone
 	})
 }
 
-// run runs planrun through a proxy. It may be called on any goroutine.
+func (c command) String() string {
+	return fmt.Sprintf("%s%s %v of version %d", when(c.actor != owner, string(c.actor)+"'s "), c.verb, c.flags, c.wanted.number)
+}
+
+// run runs planrun through its actor's proxy. It may be called on any goroutine.
 //
 // planrun gives a cluster seconds to answer for the first time. Where an overloaded
 // machine takes longer, nothing has been written, and the run is started again.
-func (s *sequence) run(p *proxy.Proxy, c command, m mishap) ending {
+func (s *sequence) run(c command, m mishap) ending {
+	p := s.proxies[c.actor]
 	for try := 1; ; try++ {
 		end := s.runOnce(p, c, m)
-		if try == 5 || !strings.HasPrefix(end.output, "error: cannot reach the cluster") || len(p.Requests().Where(proxy.Match{Verb: proxy.Write})) > 0 {
+		if try == 5 || !strings.Contains(end.output, "error: cannot reach the cluster") || len(p.Requests().Where(proxy.Match{Verb: proxy.Write})) > 0 {
 			return end
 		}
 		s.totals.add(runs + ", repeated for a late first reply")
@@ -135,22 +130,64 @@ func (s *sequence) run(p *proxy.Proxy, c command, m mishap) ending {
 	}
 }
 
-func (s *sequence) runOnce(p *proxy.Proxy, c command, m mishap) ending {
-	args := slices.Concat(c.args, []string{"-r", releaseName, "-n", s.namespace, "--timeout", "3m", "--lock-timeout", "4m", "--skip-logs"})
+func (s *sequence) arguments(c command) []string {
+	args := []string{c.verb, "-r", c.actor.release()}
+	switch {
+	case s.stacked(c):
+		args = []string{"stack", c.verb, s.stack(c.wanted)}
+	case c.verb != "apply" && c.verb != "plan":
+	case s.form == asChart && c.actor != neighbour:
+		args = append(args, s.chart(c.wanted))
+	default:
+		args = append(args, "-")
+	}
+	args = slices.Concat(args, c.flags, []string{"-n", s.namespace})
 	if c.wanted.number != 0 {
 		args = append(args, "--history-limit", strconv.Itoa(s.historyLimit))
 	}
+	if c.verb != "plan" {
+		args = append(args, "--timeout", "3m", "--lock-timeout", "4m", "--skip-logs")
+	}
+	return args
+}
+
+func (s *sequence) intent(c command) invariant.Intent {
+	var intent invariant.Intent
+	if c.verb != "plan" {
+		intent = c.wanted.intent(s.namespace)
+	}
+	if s.stacked(c) {
+		intent.AfterPresent = lo.SliceToMap(intent.Wanted, func(id resource.ID) (resource.ID, []resource.ID) {
+			return id, []resource.ID{baseOf(c.wanted).id(s.namespace)}
+		})
+	}
+	intent.Adopt = slices.Contains(c.flags, "--adopt")
+	for _, o := range s.objects() {
+		if o.kind == "Secret" {
+			intent.Secrets = append(intent.Secrets, o.password())
+		}
+		if o.holdsData() && c.verb != "uninstall" && !c.wanted.has(o.key()) {
+			intent.Spared = append(intent.Spared, o.id(s.namespace))
+		}
+	}
+	return intent
+}
+
+func (s *sequence) runOnce(p *proxy.Proxy, c command, m mishap) ending {
+	args := s.arguments(c)
 	p.ResetRequests()
 	if !m.clean {
-		args = append(args, "--lock-duration", "2s")
 		p.SetChances(s.chances)
+	}
+	if m.killAt > 0 {
+		args = append(args, "--lock-duration", "3s") // the next run waits it out
 	}
 	ctx, cancel := context.WithTimeout(s.t.Context(), 10*time.Minute)
 	defer cancel()
 	var output strings.Builder
 	cmd := p.Command(ctx, s.binary, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.wanted.manifests()), &output, &output
-	cmd.WaitDelay = time.Minute
+	cmd.Env, cmd.WaitDelay = append(cmd.Env, s.env...), time.Minute
 
 	var signalled atomic.Bool
 	started, exited := make(chan struct{}), make(chan struct{})
@@ -168,7 +205,7 @@ func (s *sequence) runOnce(p *proxy.Proxy, c command, m mishap) ending {
 			<-exited
 		}))
 	}
-	checked := s.check.Begin(c.wanted.intent(s.namespace))
+	checked := s.checks[c.actor.release()].Begin(s.intent(c))
 	err := cmd.Start()
 	if err == nil {
 		close(started)
@@ -186,16 +223,17 @@ func (s *sequence) runOnce(p *proxy.Proxy, c command, m mishap) ending {
 		}
 		return nil
 	})
-	checked.End(end.outcome())
-	s.totals.add(runs, runs+", "+c.args[0])
-	s.tell("$ planrun %s # version %d, %+v, rival: %t, exit %d\n%s%s\n", strings.Join(c.args, " "), c.wanted.number, m, p == s.side, end.code,
+	checked.End(lo.Ternary(c.verb == "plan", invariant.Killed, end.outcome()))
+	checked.Printed(end.output)
+	s.totals.add(runs, runs+", "+cmp.Or(string(c.actor), c.verb))
+	s.tell("$ %s # exit %d%s\n%s%s\n", c, end.code, when(end.signalled, fmt.Sprintf(", signalled at write %d, landed: %t", m.killAt, m.landed)),
 		end.output, p.Requests().Where(proxy.Match{If: func(r proxy.Request) bool { return r.Writes() && !renews(r) || r.Fault != "" }}))
 	return end
 }
 
 // rule strikes at a write. Renewals of the lock are not counted: they go by the clock.
 func (m mishap) rule(strike func(proxy.Request)) proxy.Rule {
-	rule := proxy.Rule{Match: proxy.Match{Verb: proxy.Write, If: func(r proxy.Request) bool { return !renews(r) }}, Skip: m.killAt - 1, Times: 1}
+	rule := proxy.Rule{Match: proxy.Match{Verb: proxy.Write, Name: m.killOver, If: func(r proxy.Request) bool { return !renews(r) }}, Skip: m.killAt - 1, Times: 1}
 	if m.landed {
 		rule.After = strike
 	} else {

@@ -1,8 +1,10 @@
 // Package soak_test takes random releases through their lives with the real
-// program, under faults, kills and rival runs. docs/reliability.md has the method.
+// program, under faults and kills, and among others who write too.
+// docs/reliability.md has the method.
 package soak_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -15,24 +17,24 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/planrun/planrun/test/invariant"
 	"github.com/planrun/planrun/test/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestSoak(t *testing.T) {
-	c := testbed.Shared(t)
-	binary, feed := testbed.Binary(t), invariant.Follow(t, c)
+	st := newStage(t)
 	first, count := setting(t, "PLANRUN_SOAK_SEED", 1), setting(t, "PLANRUN_SOAK_SEQUENCES", 4)
-	began, sum := time.Now(), &totals{counts: map[string]int{}}
+	began, sum := time.Now(), st.totals
 
 	// A sequence mostly waits, so far more run at once than go test's -parallel would allow.
 	var group errgroup.Group
 	group.SetLimit(setting(t, "PLANRUN_SOAK_PARALLEL", 24))
 	for seed := first; seed < first+count; seed++ {
 		group.Go(func() error {
-			if !t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { newSequence(t, c, feed, binary, uint64(seed), sum).play() }) {
+			sc := randomScript(uint64(seed))
+			sum.add(sequences, sequences+", of "+cmp.Or(string(sc.form), "manifest")+"s")
+			if !t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) { st.play(t, sc).report() }) {
 				sum.add(failedSequences)
 			}
 			return nil
@@ -62,7 +64,8 @@ const (
 	sequences       = "sequences"
 	failedSequences = "sequences, failed"
 	runs            = "runs"
-	rivals          = "runs, rival"
+	deeds           = "deeds of a stranger"
+	helmTurns       = "turns of Helm"
 	kills           = "kills"
 	interrupts      = "interrupts"
 	faults          = "faults"
@@ -83,7 +86,7 @@ func (s *totals) add(names ...string) {
 }
 
 func (s *totals) String() string {
-	names := slices.AppendSeq([]string{sequences, failedSequences, runs, rivals, kills, interrupts, faults, breaches}, maps.Keys(s.counts))
+	names := slices.AppendSeq([]string{sequences, failedSequences, runs, deeds, helmTurns, kills, interrupts, faults, breaches}, maps.Keys(s.counts))
 	slices.Sort(names)
 	var text strings.Builder
 	for _, name := range slices.Compact(names) {

@@ -1,93 +1,98 @@
 package soak_test
 
 import (
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/release/recordsecret"
+	"github.com/planrun/planrun/test/invariant"
+	"github.com/planrun/planrun/test/proxy"
 )
 
-// live is what the soak compares of an object in the cluster.
-type live struct {
-	metav1.ObjectMeta
-	// keys are those of its data; template is the edition of its pods.
-	keys     []string
-	template string
-}
-
-// verify compares the namespace with what a command that succeeded was to leave.
-func (s *sequence) verify(c command, clean bool) {
+// verify compares the namespace with what a command that succeeded was to leave,
+// but for the objects that others touched meanwhile.
+func (s *sequence) verify(c command, last bool, before, after state, touched map[string]bool) {
 	s.totals.add("states verified")
-	secrets := s.secrets()
-	records := s.records(secrets)
-	s.verifyHistory(c, records, secrets)
-	if clean {
-		s.verifyLock(len(records) > 0)
-	}
-
-	found := s.objects(secrets)
-	for key, version := range s.foreign {
-		if found[key].ResourceVersion != version {
-			s.breach("the foreign %s was changed or deleted", key)
+	s.verifyHistory(c, after.records, after.secrets)
+	if lease := after.objects["Lease/planrun."+releaseName]; last && lease != nil {
+		if holder := fields.Map(lease.Object).Text("spec", "holderIdentity"); holder != "" || len(after.records) == 0 {
+			s.breach("the Lease is left, held by %q", holder)
 		}
-		delete(found, key)
 	}
 	for _, o := range c.wanted.objects {
-		got, exists := found[o.key()]
-		delete(found, o.key())
-		if o.events == nil {
-			s.verifyObject(o, got, exists)
-		} else if newest, ok := lo.Last(records); ok {
-			s.verifyHook(o, got, exists, newest.State.Run)
+		switch newest, _ := lo.Last(after.records); {
+		case touched[o.key()], o.expires:
+		case o.events == nil:
+			s.verifyObject(o, after.objects[o.key()])
+		case newest != nil && !s.unclaimed[o.key()]:
+			s.verifyHook(o, after.objects[o.key()], newest.State.Run)
 		}
 	}
-	for _, v := range s.versions {
-		for _, o := range v.objects {
-			if o.stays() || s.pinned[o.key()] || o.expires && found[o.key()].DeletionTimestamp != nil {
-				delete(found, o.key())
-			}
+	for _, o := range lo.UniqBy(s.objects(), object.key) {
+		if after.objects[o.key()] != nil && !c.wanted.has(o.key()) && !touched[o.key()] && !s.mayStay(o, c, before, after) {
+			s.breach("%s is left over after %s", o.key(), c)
 		}
 	}
-	if len(found) > 0 {
-		s.breach("left over after %s: %v", c.args[0], slices.Sorted(maps.Keys(found)))
+	if s.form == asChart && c.verb == "apply" && !touched["Secret/"+randomName] {
+		s.verifyPassword(c, before, after)
+	}
+	if s.stacked(c) {
+		s.verifyBase(c, after)
 	}
 }
 
-func (s *sequence) verifyObject(o object, got live, exists bool) {
-	edition := strconv.Itoa(o.edition)
-	switch {
-	case !exists || got.DeletionTimestamp != nil:
+// mayStay reports whether there is a reason to leave an object that is not wanted.
+func (s *sequence) mayStay(o object, c command, before, after state) bool {
+	live := after.objects[o.key()]
+	if o.stays() || s.unclaimed[o.key()] || live.GetAnnotations()[marks.HelmKeep] == "keep" || o.expires && live.GetDeletionTimestamp() != nil {
+		return true
+	}
+	earlier := before.objects[o.key()]
+	underWay := o.kind == "Job" && earlier != nil && !slices.ContainsFunc(fields.Map(earlier.Object).Maps("status", "conditions"), func(c fields.Map) bool {
+		return c.Text("type") == "Complete" || c.Text("type") == "Failed"
+	})
+	used := slices.ContainsFunc(lo.Values(after.objects), func(pod *unstructured.Unstructured) bool { return invariant.Uses(pod, o.id(s.namespace)) })
+	return c.verb != "uninstall" && (underWay || used)
+}
+
+func (s *sequence) verifyObject(o object, live *unstructured.Unstructured) {
+	switch want := traits(o.parsed()); {
+	case live == nil || live.GetDeletionTimestamp() != nil:
 		s.breach("%s is wanted, and is gone or going", o.key())
-	case got.Annotations[editionMark] != edition, (o.kind == "Deployment" || o.kind == "Job") && got.template != edition:
-		s.breach("%s is of edition %s, with pods of %q, not %s", o.key(), got.Annotations[editionMark], got.template, edition)
-	case (o.kind == "ConfigMap" || o.kind == "Secret") && !slices.Equal(got.keys, []string{o.dataKey()}):
-		s.breach("%s has the keys %v, not %s", o.key(), got.keys, o.dataKey())
-	case got.Annotations[marks.ReleaseName] != releaseName:
+	case traits(live) != want:
+		s.breach("%s has %q, not %q", o.key(), traits(live), want)
+	case live.GetAnnotations()[marks.ReleaseName] != releaseName:
 		s.breach("%s is not marked as the release's", o.key())
 	}
 }
 
-// verifyHook checks a hook of the action that made the newest revision.
-func (s *sequence) verifyHook(o object, got live, exists bool, run string) {
-	action, _, _ := strings.Cut(run, "-")
-	switch {
-	case !slices.ContainsFunc(o.events, func(event string) bool { return strings.HasSuffix(event, action) }), o.expires:
+// verifyHook checks a hook of the action that made the newest revision. A stranger may have deleted it since.
+func (s *sequence) verifyHook(o object, live *unstructured.Unstructured, run string) {
+	switch action, _, _ := strings.Cut(run, "-"); {
+	case !o.runsOn(action):
 	case slices.Contains(o.cleanup, "succeeded"):
-		if exists {
+		if live != nil {
 			s.breach("the hook %s succeeded, and was not cleaned up", o.key())
 		}
-	case !strings.HasPrefix(got.Annotations[marks.HookRun], run+"/"):
+	case live == nil && s.stranger:
+	case live == nil || !strings.HasPrefix(live.GetAnnotations()[marks.HookRun], run+"/"):
 		s.breach("the hook %s did not run for %s", o.key(), run)
 	default:
-		s.verifyObject(o, got, exists)
+		s.verifyObject(o, live)
+	}
+}
+
+// verifyNoWrite judges the last run of a command that was to change nothing.
+func (s *sequence) verifyNoWrite(c command, counts func(proxy.Request) bool) {
+	if writes := s.proxies[owner].Requests().Where(proxy.Match{Verb: proxy.Write, If: counts}); len(writes) > 0 {
+		s.breach("%s was to change nothing, and wrote:\n%s", c, writes)
 	}
 }
 
@@ -96,7 +101,7 @@ func (s *sequence) verifyHistory(c command, records []*release.Record, secrets [
 	newest, _ := lo.Last(statuses)
 	switch uninstall := c.wanted.number == 0; {
 	case uninstall && len(records) == 0:
-	case uninstall && (!slices.Contains(c.args, "--keep-history") || newest != release.Uninstalled):
+	case uninstall && (!slices.Contains(c.flags, "--keep-history") || newest != release.Uninstalled):
 		s.breach("the history after an uninstall is %v", statuses)
 	case !uninstall && (newest != release.Deployed || s.versionOf(records[len(records)-1]).number != c.wanted.number):
 		s.breach("the newest revision is not version %d, deployed: %v", c.wanted.number, statuses)
@@ -114,90 +119,4 @@ func (s *sequence) verifyHistory(c command, records []*release.Record, secrets [
 			s.breach("no record names the chunk %s", secret.Name)
 		}
 	}
-}
-
-// verifyLock wants the Lease free, and gone with the history.
-func (s *sequence) verifyLock(history bool) {
-	leases, err := s.cluster.Client.CoordinationV1().Leases(s.namespace).List(s.t.Context(), metav1.ListOptions{})
-	s.must(err)
-	for _, lease := range leases.Items {
-		if holder := lo.FromPtr(lease.Spec.HolderIdentity); holder != "" || !history {
-			s.breach("the Lease %s is left, held by %q", lease.Name, holder)
-		}
-	}
-}
-
-func (s *sequence) secrets() []*corev1.Secret {
-	list, err := s.cluster.Client.CoreV1().Secrets(s.namespace).List(s.t.Context(), metav1.ListOptions{})
-	s.must(err)
-	return lo.ToSlicePtr(list.Items)
-}
-
-// records decodes the history, oldest first. Every record must be whole at any time.
-func (s *sequence) records(secrets []*corev1.Secret) []*release.Record {
-	var records []*release.Record
-	for _, head := range secrets {
-		if _, ok := recordsecret.Summarise(head); !ok {
-			continue
-		}
-		if record, err := recordsecret.Unpack(head, secrets); err != nil {
-			s.breach("%v", err)
-		} else {
-			records = append(records, record)
-		}
-	}
-	slices.SortFunc(records, func(a, b *release.Record) int { return a.Revision - b.Revision })
-	return records
-}
-
-func (s *sequence) versionOf(record *release.Record) version {
-	resources, err := record.Resources()
-	s.must(err)
-	for _, r := range resources {
-		if r.ID.Name == "version" {
-			number, err := strconv.Atoi(r.Object.GetAnnotations()[editionMark])
-			s.must(err)
-			return s.versions[number-1]
-		}
-	}
-	s.t.Fatalf("revision %d is of no version", record.Revision)
-	return version{}
-}
-
-// objects lists all of the kinds that a release may have, but for records and the cluster's own.
-func (s *sequence) objects(secrets []*corev1.Secret) map[string]live {
-	ctx, all, client := s.t.Context(), metav1.ListOptions{}, s.cluster.Client
-	found := map[string]live{}
-	for _, o := range secrets {
-		if o.Type == corev1.SecretTypeOpaque {
-			found["Secret/"+o.Name] = live{ObjectMeta: o.ObjectMeta, keys: lo.Keys(o.Data)}
-		}
-	}
-	configs, err := client.CoreV1().ConfigMaps(s.namespace).List(ctx, all)
-	s.must(err)
-	for _, o := range configs.Items {
-		found["ConfigMap/"+o.Name] = live{ObjectMeta: o.ObjectMeta, keys: lo.Keys(o.Data)}
-	}
-	delete(found, "ConfigMap/kube-root-ca.crt")
-	services, err := client.CoreV1().Services(s.namespace).List(ctx, all)
-	s.must(err)
-	for _, o := range services.Items {
-		found["Service/"+o.Name] = live{ObjectMeta: o.ObjectMeta}
-	}
-	claims, err := client.CoreV1().PersistentVolumeClaims(s.namespace).List(ctx, all)
-	s.must(err)
-	for _, o := range claims.Items {
-		found[claimKind+"/"+o.Name] = live{ObjectMeta: o.ObjectMeta}
-	}
-	deployments, err := client.AppsV1().Deployments(s.namespace).List(ctx, all)
-	s.must(err)
-	for _, o := range deployments.Items {
-		found["Deployment/"+o.Name] = live{ObjectMeta: o.ObjectMeta, template: o.Spec.Template.Annotations[editionMark]}
-	}
-	jobs, err := client.BatchV1().Jobs(s.namespace).List(ctx, all)
-	s.must(err)
-	for _, o := range jobs.Items {
-		found["Job/"+o.Name] = live{ObjectMeta: o.ObjectMeta, template: o.Spec.Template.Annotations[editionMark]}
-	}
-	return found
 }
