@@ -83,17 +83,19 @@ func chooseAttempt(in Input, action resource.Action, target, blank *release.Reco
 
 	switch last, good := in.History.LastGood(); action {
 	case resource.Install:
+		owed := stateIn(in.deployed()).Owed
 		switch {
+		case owed == resource.Install:
 		case last.Status == release.Uninstalling && !anyLive(in.Snapshot, objects):
 		case status == release.PendingInstall && same(resource.Install):
 		case good, a.trusted, status == release.PendingUpgrade && same(resource.Upgrade):
 			a.action = resource.Upgrade
 		}
-		a.repeat = same(a.action) && a.trusted && !rewritesCRD
+		a.repeat = same(a.action) && a.trusted && (owed == "" || len(in.Only) > 0) && !rewritesCRD
 	case resource.Rollback:
 		// The same command again, after a kill between its last record and its exit.
 		a.repeat = same(action) && a.trusted && state.Of(action) &&
-			(target.Revision == a.revision || in.Newest.Description == rollbackDescription(target))
+			(target.Revision == a.revision || in.Newest.Description == rollbackDescription(target, in.Description))
 	}
 	switch {
 	case a.repeat:

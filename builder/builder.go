@@ -47,7 +47,8 @@ type Input struct {
 	History  release.History
 	// Newest is nil on a first install, or if that record is damaged.
 	Newest *release.Record
-	// Records are those of [release.History.InCluster]. They tell what leaves an object's manifest.
+	// Records are those of [release.History.InCluster]. They tell what leaves an object's manifest,
+	// and what a partial deploy keeps.
 	Records []*release.Record
 	// Previous holds, resolved and in its newest form, whatever the revisions since
 	// the last good one may have applied, hooks and leftovers included. It may omit
@@ -118,6 +119,10 @@ func build(in Input, action resource.Action, target *release.Record) (*plan.Plan
 	if !ok {
 		return nil, r.problems
 	}
+	if len(in.Only) > 0 {
+		// The revision will not hold the chart's whole rendering, so that must not be reused.
+		in.Origin.Memo, r.in.Origin.Memo = nil, nil
+	}
 	blank := release.New(release.Key{})
 	if err := blank.SetOrigin(in.Origin); err != nil {
 		return nil, fmt.Errorf("record the chart of %q: %w", in.Name, err)
@@ -158,6 +163,7 @@ func build(in Input, action resource.Action, target *release.Record) (*plan.Plan
 // complete gives the plan its operations, changes and warnings.
 func complete(r *run, p *plan.Plan, g *graph, inv *inventory) *plan.Plan {
 	p.Operations, p.Edges = g.emit(p.Target())
+	warnOfStalePods(r, inv)
 	p.Changes = inv.changes(r.in.Findings)
 	p.Cause = causeOf(r, p, inv)
 	for _, hook := range p.FailureHooks {
@@ -176,11 +182,15 @@ type run struct {
 	in    Input
 	guard guard.Guard
 	attempt
+	part
 	problems, warnings resource.Problems
 }
 
 func newRun(in Input, action resource.Action) *run {
 	in.Namespace = cmp.Or(in.Namespace, "default")
+	if action != resource.Install && (action != resource.Rollback || !in.Undo) {
+		in.Only = nil
+	}
 	if in.Snapshot == nil {
 		in.Now = time.Time{}
 	}

@@ -36,10 +36,12 @@ func causeOf(r *run, p *plan.Plan, inv *inventory) string {
 		return newest + " is Helm's, and planrun takes the release over"
 	case edited != "":
 		return "the manifests differ from those of " + newest + " in " + edited
+	case r.state.Owed != "" && r.newRevision && r.carried == nil:
+		return "--only passed over the hooks of " + newest
 	case r.in.RerunHooks:
 		return "--rerun-hooks asks for a new revision"
 	case r.newRevision:
-		return "the chart, values, labels or description differ from those of " + newest
+		return "the chart or its values differ from those of " + newest
 	}
 	return "what " + newest + " records of its objects or of the history is out of date"
 }

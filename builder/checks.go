@@ -30,6 +30,7 @@ func checkRequest(r *run) {
 	if err := release.ValidateName(r.in.Name); err != nil {
 		r.refuse(nil, "%v", err)
 	}
+	checkNotes(r)
 	if r.fromHistory() {
 		return
 	}

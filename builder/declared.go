@@ -128,7 +128,7 @@ func (ln *linker) declare() {
 	ln.index = newIndex(ln.objects)
 	var ds demands
 	for _, o := range ln.objects {
-		if o.Policy.Skip {
+		if o.Policy.Skip || o.aside {
 			continue
 		}
 		for _, d := range o.Policy.After {
@@ -177,8 +177,8 @@ func (ln *linker) checkTargets(o *object, d resource.Dependency, members []*obje
 	p := problem(o, "%s: %s %s", d.Annotation, d.Target, message)
 	switch p.Source = cmp.Or(d.Source, o.Source); {
 	case ln.action == resource.Uninstall:
-	// Nobody can edit a revision, or what a vendor's template says.
-	case ln.fromHistory(), o.Rendered != nil && o.Rendered.GetAnnotations()[d.Annotation] != "":
+	// Nobody can edit a revision, or what a vendor's template says. A partial deploy's target may come with the next.
+	case ln.fromHistory(), ln.carried != nil, o.Rendered != nil && o.Rendered.GetAnnotations()[d.Annotation] != "":
 		ln.warnings = append(ln.warnings, p)
 	default:
 		ln.problems = append(ln.problems, p)

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -48,3 +49,29 @@ func (inv *inventory) recall(r *run) {
 		}
 	}
 }
+
+// manifestsOf parses and resolves a record's resources; nil has none. What can be
+// read is returned beside the error.
+func (r *run) manifestsOf(record *release.Record) ([]resource.Resource, error) {
+	if record == nil || record.Status == release.Uninstalled {
+		return nil, nil
+	}
+	resources, err := record.Resources()
+	// Resolve's only complaint of stored objects is that Helm has stored one twice.
+	set, _ := resource.Resolve(resources, r.in.Namespace, lo.FromPtr(r.in.Snapshot).Scopes)
+	return set.Resources, err
+}
+
+// stateIn returns planrun's part of a record, which is empty if either is missing.
+func stateIn(record *release.Record) release.State {
+	return lo.FromPtr(lo.FromPtr(record).State)
+}
+
+// lineage is the identity that lasts from one revision to the next, as a generated name does not.
+func lineage(r resource.Resource) resource.ID {
+	r.ID.Name = cmp.Or(r.Object.GetGenerateName(), r.ID.Name)
+	return r.ID
+}
+
+// deployed returns the last good revision, or nil. It is Newest itself unless a later one has failed.
+func (in *Input) deployed() *release.Record { return in.History.LastGoodAmong(in.Records) }

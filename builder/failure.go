@@ -111,7 +111,7 @@ func failureHooks(a attempt, objects []*object) (hooks []resource.Resource) {
 }
 
 func (a *attempt) runsOnFailure(o *object) bool {
-	return !a.repeat && !a.noHooks && a.action != resource.Uninstall && managed(o.Policy) && slices.Contains(o.Policy.Hooks, resource.OnFailure)
+	return !a.repeat && !o.aside && !a.noHooks && a.action != resource.Uninstall && managed(o.Policy) && slices.Contains(o.Policy.Hooks, resource.OnFailure)
 }
 
 // checkFailureHooks finds a cycle among the failure hooks before they are needed.

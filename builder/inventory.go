@@ -23,6 +23,8 @@ type inventory struct {
 	// objects are in the manifests and leftovers are not. Both are sorted.
 	objects, leftovers []*object
 	refs               *refs.Graph
+	// behind is [release.State.Behind].
+	behind []resource.ID
 }
 
 // takeInventory puts the wanted resources into their stored form, in an order of
@@ -32,8 +34,12 @@ func takeInventory(r *run) (*inventory, bool) {
 	if !ok {
 		return nil, false
 	}
+	resources, behind := stampRestarts(r, narrow(r, resources))
+	if r.carried != nil {
+		r.in.Resources = resources
+	}
 	stored, objects := make([]resource.Resource, len(resources)), make([]object, len(resources))
-	inv := &inventory{objects: make([]*object, len(resources))}
+	inv := &inventory{objects: make([]*object, len(resources)), behind: behind}
 	// Hashing is most of the cost of a plan, and each object's is its own.
 	var workers sync.WaitGroup
 	count := runtime.GOMAXPROCS(0)
@@ -41,7 +47,8 @@ func takeInventory(r *run) (*inventory, bool) {
 		workers.Go(func() {
 			for i := worker * len(resources) / count; i < (worker+1)*len(resources)/count; i++ {
 				stored[i], inv.objects[i] = storedForm(resources[i]), &objects[i]
-				objects[i].take(&stored[i], r.fromHistory())
+				objects[i].take(&stored[i], r.fromHistory() || r.carried[stored[i].ID])
+				objects[i].aside = r.setsAside(&objects[i])
 			}
 		})
 	}
@@ -84,8 +91,8 @@ func (inv *inventory) join(r *run) {
 	byID := make(map[resource.ID]*object, len(inv.objects)+len(r.in.Previous))
 	for _, o := range inv.objects {
 		// Helm leaves a chart's hooks behind, without marks, even after an uninstall.
-		o.storedHook = (r.fromHistory() || o.Rendered != nil) && len(o.Policy.Hooks) > 0
-		if o.prefix != "" && (r.action != resource.Uninstall || o.runsOnDelete()) {
+		o.storedHook = (r.fromHistory() || o.aside || o.Rendered != nil) && len(o.Policy.Hooks) > 0
+		if o.prefix != "" && !o.aside && (r.action != resource.Uninstall || o.runsOnDelete()) {
 			*o.Resource = named(*o.Resource, generatedName(r, o))
 		}
 		// An object counts as found until a record shows that the release has had it.

@@ -125,6 +125,9 @@ type level struct {
 func schedule(a attempt, objects []*object) []*level {
 	nodes, byStage := make([]*node, 0, len(objects)), events[a.action]
 	for _, o := range objects {
+		if o.aside {
+			continue
+		}
 		if o.Policy.Skip {
 			continue
 		}

@@ -29,6 +29,8 @@ type object struct {
 	// ours is set if the live object belongs to the release, and adopt if the plan takes it.
 	ours, adopt bool
 	storedHook  bool
+	// aside marks an object that a partial run has in its revision and does not touch.
+	aside bool
 	// found is [release.Entry.Found].
 	found bool
 	// inherited marks an object that moves here from another release of the stack.

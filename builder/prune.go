@@ -36,7 +36,9 @@ func sortOut(r *run, inv *inventory) (f fates) {
 	}
 	var going []*object
 	for _, o := range candidates {
-		if heir := r.heir(o); heir != nil {
+		if r.sparesLeftover(o) {
+			o.held, staying = true, append(staying, o)
+		} else if heir := r.heir(o); heir != nil {
 			// It stays on this release's books until the other has taken it.
 			if o.held, staying = o.ours, append(staying, o); o.ours {
 				o.report(plan.Kept, fmt.Sprintf("it moves to release %q", heir.Target.Release))

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -42,18 +43,21 @@ func record(r *run, inv *inventory, key release.Key) (*release.Record, error) {
 	}
 	rec.State = stateOf(r, inv)
 	if r.repeat && newest != nil {
+		if !r.fromHistory() {
+			warnOfUnusedNotes(r, rec)
+		}
 		return rec, nil
 	}
-	rec.Status = pendingStatus[r.action]
+	rec.Status, rec.Labels = pendingStatus[r.action], r.labelled(rec.Labels)
 	switch r.action {
 	case resource.Install:
-		rec.Description = "Install"
+		rec.Describe("Install", false)
 	case resource.Upgrade:
-		rec.Description = "Upgrade"
+		rec.Describe("Upgrade", false)
 	case resource.Rollback:
 		// A killed rollback is its own target, and already names the real one.
 		if r.target.Revision != key.Revision {
-			rec.Description = rollbackDescription(r.target)
+			rec.Description = rollbackDescription(r.target, r.in.Description)
 		}
 	case resource.Uninstall:
 		rec.Description, rec.Deleted = "Uninstall", r.in.Now
@@ -95,8 +99,8 @@ func recorded(r *run, inv *inventory, chart release.Chart) []resource.Resource {
 	return all
 }
 
-func rollbackDescription(target *release.Record) string {
-	return fmt.Sprintf("Rollback to %d", target.Revision)
+func rollbackDescription(target *release.Record, given string) string {
+	return strings.TrimSuffix(fmt.Sprintf("Rollback to %d: %s", target.Revision, given), ": ")
 }
 
 // date makes rec a revision that is not stored yet.
@@ -120,6 +124,10 @@ func stateOf(r *run, inv *inventory) *release.State {
 	}
 	if state.Gaps = resource.GapsOf(r.in.Resources).Paths(); r.target != nil && r.target.State != nil {
 		state.Gaps = slices.Clone(r.target.State.Gaps)
+	}
+	state.Description, state.Only, state.Owed, state.Behind = r.in.Description, r.in.Only, r.owed(), inv.behind
+	if old := r.state; old != nil && (r.repeat || r.action == resource.Uninstall) {
+		state.User, state.Description, state.Only, state.Owed = old.User, old.Description, old.Only, old.Owed
 	}
 	if r.state != nil && (r.resumed || r.repeat) {
 		state.Run, state.HookRuns = r.state.Run, slices.Clone(r.state.HookRuns)

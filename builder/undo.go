@@ -36,6 +36,7 @@ func UndoOf(deploy *plan.Plan, history release.History) (Undo, error) {
 	}
 	undo := Undo{Revision: good.Revision, Shape: deploy.Shape}
 	undo.Shape.Adopt, undo.Shape.RerunHooks, undo.Shape.CreateNamespace = false, false, false
+	undo.Shape.Description, undo.Shape.Labels = "", nil
 	undo.Found = map[resource.ID]bool{}
 	for _, entry := range lo.FromPtr(lo.FromPtr(deploy.Record).State).Objects {
 		if entry.Found {

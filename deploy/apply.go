@@ -46,6 +46,9 @@ func (s *session) deployPlanner(input resource.Input) planner {
 				return d, err
 			}
 			request.Anew = s.opts.RerunHooks
+			if deployed := d.History.LastGoodAmong(d.Records); deployed != nil && lo.FromPtr(deployed.State).Owed == resource.Install {
+				request.Install = true
+			}
 		}
 		rendering, err := input.Render(ctx, request)
 		var ruled resource.Set

@@ -61,7 +61,12 @@ func (s *session) draft(ctx context.Context, d *draft, wanted resource.Set, buil
 		return err
 	}
 	in.Records = d.Records
-	in.Newest, in.Snapshot = lo.FirstOrEmpty(d.Records), d.Snapshot(in.Resources)
+	staying := in.Resources
+	if len(in.Only) > 0 {
+		// A partial deploy prunes no autoscaler, so one that has left the input still holds its workload's replicas.
+		staying = slices.Concat(in.Previous, in.Resources)
+	}
+	in.Newest, in.Snapshot = lo.FirstOrEmpty(d.Records), d.Snapshot(staying)
 	s.secrets.hide(slices.Concat(in.Resources, in.Previous))
 	s.secrets.recallFrom(d.Records)
 	d.rebuild = func(findings map[resource.ID]builder.Finding) (*plan.Plan, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/planrun/planrun/release"
 )
 
-// recordReaders bounds the records that are decoded at once: each may be large.
+// recordReaders bounds the releases whose newest records are decoded at once: each may be large.
 const recordReaders = 8
 
 // List returns the newest revision of each release in a namespace, Helm's too.
@@ -24,13 +24,13 @@ func (d *Deployer) List(ctx context.Context, namespace string) ([]Revision, erro
 		if err != nil {
 			return nil, err
 		}
-		return s.describe(ctx, lo.Filter(all, func(r release.Summary, i int) bool {
+		return s.describe(ctx, recordReaders, lo.Filter(all, func(r release.Summary, i int) bool {
 			return i+1 == len(all) || all[i+1].Name != r.Name || all[i+1].Namespace != r.Namespace
 		}))
 	})
 }
 
-// History returns a release's revisions, oldest first.
+// History returns a release's revisions, oldest first. It holds one record at a time.
 func (d *Deployer) History(ctx context.Context, rel Release) ([]Revision, error) {
 	return within(ctx, d, "history", rel, patient(ctx), func(ctx context.Context, s *session) ([]Revision, error) {
 		ctx, cancel := s.bounded(ctx, 0)
@@ -39,12 +39,12 @@ func (d *Deployer) History(ctx context.Context, rel Release) ([]Revision, error)
 		if err != nil {
 			return nil, err
 		}
-		return s.describe(ctx, summaries)
+		return s.describe(ctx, 1, summaries)
 	})
 }
 
 // existing lists the revisions of a release that must have some.
-func (s *session) existing(ctx context.Context) ([]release.Summary, error) {
+func (s *session) existing(ctx context.Context) (release.History, error) {
 	if err := release.ValidateName(s.rel.Name); err != nil {
 		return nil, err
 	}
@@ -55,10 +55,10 @@ func (s *session) existing(ctx context.Context) ([]release.Summary, error) {
 	return summaries, err
 }
 
-func (s *session) describe(ctx context.Context, summaries []release.Summary) ([]Revision, error) {
+func (s *session) describe(ctx context.Context, readers int, summaries []release.Summary) ([]Revision, error) {
 	revisions := make([]Revision, len(summaries))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(recordReaders)
+	group.SetLimit(readers)
 	for i, summary := range summaries {
 		group.Go(func() error {
 			record, err := s.cluster.Get(ctx, summary.Key)
@@ -66,7 +66,7 @@ func (s *session) describe(ctx context.Context, summaries []release.Summary) ([]
 			case err == nil:
 				revisions[i] = revisionOf(record)
 			case errors.Is(err, release.ErrDamaged) || errors.Is(err, release.ErrNewerFormat):
-				revisions[i] = Revision{Summary: summary, Error: redact.Text(err.Error())}
+				revisions[i] = Revision{Summary: summary, Labels: map[string]string{}, Error: redact.Text(err.Error())}
 			case !errors.Is(err, release.ErrNotFound):
 				return err
 			}
@@ -81,9 +81,16 @@ func (s *session) describe(ctx context.Context, summaries []release.Summary) ([]
 }
 
 func revisionOf(record *release.Record) Revision {
-	revision := Revision{Summary: record.Summary, Updated: record.LastDeployed, Description: redact.Text(record.Description)}
+	state := lo.FromPtr(record.State)
+	revision := Revision{
+		Summary: record.Summary, Updated: record.LastDeployed, User: redact.Text(state.User),
+		Description: redact.Text(record.Description), Labels: lo.Assign(record.Labels),
+	}
+	for _, selector := range state.Only {
+		revision.Only = append(revision.Only, redact.Text(selector.String()))
+	}
 	if !record.Chart.Placeholder {
-		revision.Chart = redact.Text(record.Chart.Name + "-" + record.Chart.Version)
+		revision.Chart, revision.AppVersion = redact.Text(record.Chart.Name+"-"+record.Chart.Version), redact.Text(record.Chart.AppVersion)
 	}
 	return revision
 }

@@ -53,7 +53,7 @@ type Status struct {
 type ResourceStatus struct {
 	resource.ID
 	readiness.Verdict
-	// Evidence is set if a container of the object, or of a workload that it owns, is at fault.
+	// Evidence is set if a pod or an event says more of why the object is not ready.
 	Evidence *plan.Evidence `json:"evidence,omitempty"`
 }
 
@@ -68,10 +68,16 @@ func (r ResourceStatus) Report() []string {
 // Revision describes one revision for a listing.
 type Revision struct {
 	release.Summary
-	Updated     time.Time `json:"updated,omitzero"`
-	Description string    `json:"description,omitempty"`
+	Updated time.Time `json:"updated,omitzero"`
+	// User is who made the revision, as the API server knew them. Helm records none.
+	User        string            `json:"user,omitempty"`
+	Description string            `json:"description"`
+	Labels      map[string]string `json:"labels"`
 	// Chart is "name-version" for a revision that was made from a chart.
-	Chart string `json:"chart,omitempty"`
+	Chart      string `json:"chart,omitempty"`
+	AppVersion string `json:"appVersion,omitempty"`
+	// Only names the objects that a partial deploy changed.
+	Only []string `json:"only,omitempty"`
 	// Error says why the record could not be read; only Summary is then set.
 	Error string `json:"error,omitempty"`
 }

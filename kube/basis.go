@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
@@ -20,8 +21,11 @@ import (
 // ErrStale means that what a plan was built from has changed since.
 var ErrStale = errors.New("plan is stale")
 
-// mostStale bounds the objects that the error of a stale plan names.
-const mostStale = 20
+// mostStale bounds the objects that the error of a stale plan names, and mostFields the fields of each.
+const (
+	mostStale  = 20
+	mostFields = 5
+)
 
 // Basis returns the fingerprints of what a plan was built from.
 func (v *Survey) Basis(ctx context.Context, p *plan.Plan) (*plan.Basis, error) {
@@ -35,10 +39,28 @@ func (v *Survey) Basis(ctx context.Context, p *plan.Plan) (*plan.Basis, error) {
 		}
 		return plan.ObjectBasis{Resource: op.Resource, Version: op.Manifest.Object.GroupVersionKind().Version, Fingerprint: v.seen.Fingerprint(op.Resource)}, true
 	})
-	return &plan.Basis{
-		Cluster: strings.Join(identity, "\n"), History: v.History.Fingerprint(),
-		Objects: lo.UniqBy(objects, func(o plan.ObjectBasis) resource.ID { return o.Resource }),
-	}, nil
+	objects = lo.UniqBy(objects, func(o plan.ObjectBasis) resource.ID { return o.Resource })
+	prints, err := v.fieldPrints(ctx, p, lo.Filter(objects, func(o plan.ObjectBasis, _ int) bool { return o.Fingerprint != "" }))
+	for i, o := range objects {
+		// An object that has changed since it was observed is not the one that the plan was built from.
+		if now := prints[o.Resource]; now.Fingerprint == o.Fingerprint {
+			objects[i].Fields = now.Fields
+		}
+		objects[i].Autoscaled, objects[i].ToZero = v.seen.Autoscaled(o.Resource)
+	}
+	return &plan.Basis{Cluster: strings.Join(identity, "\n"), History: v.History.Fingerprint(), Objects: objects}, err
+}
+
+// fieldPrints reads objects of a plan whole, and gives the fingerprints that they have now.
+func (v *Survey) fieldPrints(ctx context.Context, p *plan.Plan, objects []plan.ObjectBasis) (map[resource.ID]plan.ObjectBasis, error) {
+	manifests := lo.KeyBy(p.Manifests(), func(r resource.Resource) resource.ID { return r.ID })
+	live, err := v.session.Read(ctx, lo.FilterMap(objects, func(o plan.ObjectBasis, _ int) (resource.Resource, bool) {
+		manifest, found := manifests[o.Resource]
+		return manifest, found
+	}))
+	return lo.MapValues(live, func(object api.Object, id resource.ID) plan.ObjectBasis {
+		return plan.ObjectBasis{Fingerprint: v.seen.FingerprintOf(id, object), Fields: v.seen.FieldPrints(new(manifests[id]), object)}
+	}), err
 }
 
 // Confirm reads again what a plan was built from, and returns [ErrStale] if that
@@ -80,7 +102,21 @@ func (s *Session) Confirm(ctx context.Context, p *plan.Plan) (*Survey, error) {
 	v.seen.Expect(lo.Reject(manifests, func(r resource.Resource, _ int) bool {
 		return observe.IsAutoscaler(r.ID) && slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Resource == r.ID && c.Effect == plan.Deleted })
 	}))
-	changes := v.changedSince(p)
+	var touchedSince []plan.ObjectBasis
+	for _, o := range p.Basis.Objects {
+		// The plan has no operation on an autoscaler that it neither writes nor waits for.
+		if o.Autoscaled {
+			v.seen.ExpectAutoscaled(o.Resource, o.ToZero)
+		}
+		if o.Fields != nil && v.seen.Fingerprint(o.Resource) != o.Fingerprint {
+			touchedSince = append(touchedSince, o)
+		}
+	}
+	prints, err := v.fieldPrints(ctx, p, touchedSince)
+	if err != nil {
+		return v, err
+	}
+	changes := v.changedSince(p, prints)
 	if len(changes) == 0 {
 		findings, err := v.Inspect(ctx, p, false)
 		if err != nil {
@@ -101,7 +137,7 @@ func (s *Session) Confirm(ctx context.Context, p *plan.Plan) (*Survey, error) {
 	return v, fmt.Errorf("%w: since it was made, %s", ErrStale, s.opts.Secrets.Clean(strings.Join(changes, ", ")))
 }
 
-func (v *Survey) changedSince(p *plan.Plan) (changes []string) {
+func (v *Survey) changedSince(p *plan.Plan, prints map[resource.ID]plan.ObjectBasis) (changes []string) {
 	for _, object := range p.Basis.Objects {
 		// The session may have created the release's Namespace itself, to take the lock.
 		ownNamespace := object.Resource == guard.Namespace(p.Release.Namespace) && v.session.lock != nil
@@ -111,8 +147,12 @@ func (v *Survey) changedSince(p *plan.Plan) (changes []string) {
 			changes = append(changes, object.Resource.String()+" was deleted")
 		case object.Fingerprint == "":
 			changes = append(changes, object.Resource.String()+" was created")
-		default:
+		case prints[object.Resource].Fields == nil:
 			changes = append(changes, object.Resource.String()+" was changed")
+		default:
+			if how := describeChange(object.Fields, prints[object.Resource].Fields); how != "" {
+				changes = append(changes, object.Resource.String()+" "+how)
+			}
 		}
 	}
 	// An object that is only waited for may change, but must still be the same one.
@@ -122,6 +162,22 @@ func (v *Survey) changedSince(p *plan.Plan) (changes []string) {
 		}
 	}
 	return lo.Uniq(changes)
+}
+
+// describeChange names the fields whose fingerprints differ; it is empty if none does.
+func describeChange(then, now map[string]string) string {
+	paths := lo.Filter(lo.UniqKeys(then, now), func(path string, _ int) bool { return then[path] != now[path] })
+	switch slices.Sort(paths); {
+	case len(paths) == 0:
+		return ""
+	case slices.Contains(paths, "metadata.uid"):
+		return "was changed (deleted and created again)"
+	case slices.Contains(paths, "metadata.deletionTimestamp"):
+		return "was deleted"
+	case len(paths) > mostFields+1:
+		paths = append(paths[:mostFields], fmt.Sprintf("and %d more fields", len(paths)-mostFields))
+	}
+	return "was changed (" + strings.Join(paths, ", ") + ")"
 }
 
 // sameCluster compares by the best name that both sides know: the plan may have

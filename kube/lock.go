@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,6 +32,12 @@ type LockOptions struct {
 // still held. It returns [ErrHistoryMoved], with the lock taken, if the plan that
 // was built from the survey may be out of date. That plan may be nil.
 func (s *Session) Lock(ctx context.Context, v *Survey, p *plan.Plan, opts LockOptions) error {
+	// Asked beside the lock, the user's name costs no round trip of its own.
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	if p == nil || p.Action != resource.Uninstall && p.Action != resource.Test {
+		asking.Go(func() { s.user = whoAmI(ctx, s.client) })
+	}
 	host, _ := os.Hostname()
 	waited := false
 	// While the Lease stays as it was seen no run can write, so the history may be read again beside the taking.

@@ -29,7 +29,7 @@ func (s *Session) Read(ctx context.Context, resources []resource.Resource) (map[
 	return observe.Read(ctx, s.client, api.Whole(), label, resources)
 }
 
-// Judgement is a verdict, with the logs and events of a container that is at fault.
+// Judgement is a verdict, with the pod, logs and events that explain one which is not ready.
 type Judgement struct {
 	readiness.Verdict
 	Evidence *plan.Evidence

@@ -27,7 +27,7 @@ type Runner struct {
 func (v *Survey) Start(ctx context.Context, p *plan.Plan, locking LockOptions) *Runner {
 	s := v.session
 	ledger := runner.NewLedger(p, runner.LedgerOptions{
-		Store: s.store, History: v.History, Known: v.Records, MayWrite: s.client.MayWrite,
+		Store: s.store, History: v.History, Known: v.Records, MayWrite: s.client.MayWrite, User: func() string { return s.user },
 		Journal: func(ctx context.Context, journal release.Journal) error { return s.lock.Note(ctx, journal) },
 	})
 	return &Runner{session: s, ledger: ledger, runner: runner.New(ctx, p, runner.Options{

@@ -65,6 +65,8 @@ type Session struct {
 	// lost ends when the lock is lost, with that as its cause.
 	lost context.Context
 	lose context.CancelCauseFunc
+	// user is who holds the lock, as the API server knows them.
+	user string
 	// history is the release's revisions as they were last seen or written.
 	history release.History
 }

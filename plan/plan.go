@@ -81,6 +81,13 @@ type Shape struct {
 	Policy []resource.PolicyRule `json:"policy,omitempty"`
 	// NoHooks runs no hook. The revision still stores them.
 	NoHooks bool `json:"noHooks,omitempty"`
+	// Only limits a deploy to the objects that it names. The revision has the others
+	// as they are deployed, and nothing is pruned; the next whole deploy catches up.
+	Only []resource.Selector `json:"only,omitempty"`
+	// Description and Labels are kept with a new revision, and alone make none. As in
+	// Helm, an upgrade inherits the labels, and the value "null" removes one.
+	Description string            `json:"description,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
 	// KeepHistory makes an uninstall leave the records.
 	KeepHistory bool `json:"keepHistory,omitempty"`
 	// HistoryLimit is how many revisions are kept: 0 means 10, and a negative value all.
@@ -123,6 +130,12 @@ type ObjectBasis struct {
 	Resource    resource.ID `json:"resource"`
 	Version     string      `json:"version"`
 	Fingerprint string      `json:"fingerprint,omitempty"`
+	// Fields has a fingerprint of each field that bears on the plan, by its path. Without
+	// it, as in a plan of format 1, any change of Fingerprint makes the plan stale.
+	Fields map[string]string `json:"fields,omitempty"`
+	// Autoscaled is set if the plan leaves the count of replicas to an autoscaler, and ToZero if that works at zero too.
+	Autoscaled bool `json:"autoscaled,omitempty"`
+	ToZero     bool `json:"toZero,omitempty"`
 }
 
 // Target names the plan's release and cluster. It is zero for a plan with Parts.

@@ -70,6 +70,13 @@ func (h History) Incomplete() bool {
 	return good.Status == Superseded && (later == 0 || later < h.Newest().Revision-good.Revision)
 }
 
+// LastGoodAmong returns the record of [History.LastGood], or nil if it is not one of these.
+func (h History) LastGoodAmong(records []*Record) *Record {
+	good, _ := h.LastGood()
+	record, _ := lo.Find(records, func(r *Record) bool { return r.Key == good.Key })
+	return record
+}
+
 // Next gives the number of the next revision, and whether deploying it is an install.
 func (h History) Next() (revision int, install bool) {
 	_, good := h.LastGood()

@@ -101,6 +101,7 @@ func (r *Record) Clone() *Record {
 		s := *r.State
 		s.HookRuns, s.Objects, s.Leftovers = slices.Clone(s.HookRuns), slices.Clone(s.Objects), slices.Clone(s.Leftovers)
 		s.Applies, s.Gaps, s.Outdated = maps.Clone(s.Applies), slices.Clone(s.Gaps), slices.Clone(s.Outdated)
+		s.Only, s.Behind = slices.Clone(s.Only), slices.Clone(s.Behind)
 		c.State = &s
 	}
 	return &c
@@ -160,6 +161,15 @@ type State struct {
 	// Outdated lists the Jobs that were there when the run began, and that may not be
 	// from its manifests. It is cleared once the revision is deployed.
 	Outdated []types.UID `json:"outdated,omitempty"`
+	// User is who ran the deploy, by the API server's account, and Description what they said of it.
+	User        string `json:"user,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Only names the objects that a partial deploy changed.
+	Only []resource.Selector `json:"only,omitempty"`
+	// Owed is the action, install or upgrade, whose hooks a partial deploy has passed over.
+	Owed resource.Action `json:"owed,omitempty"`
+	// Behind lists the workloads that ask for restart-on-change, and that a partial deploy did not roll.
+	Behind []resource.ID `json:"behind,omitempty"`
 	// Objects lists the revision's resources and hooks.
 	Objects []Entry `json:"objects"`
 	// Leftovers lists objects of earlier revisions that are not in the manifests

@@ -29,6 +29,11 @@ func (s *State) write() (encoded, error) {
 		member{"unseen", s.Unseen, !s.Unseen},
 		member{"gaps", s.Gaps, len(s.Gaps) == 0},
 		member{"outdated", s.Outdated, len(s.Outdated) == 0},
+		member{"user", s.User, s.User == ""},
+		member{"description", s.Description, s.Description == ""},
+		member{"only", s.Only, len(s.Only) == 0},
+		member{"owed", s.Owed, s.Owed == ""},
+		member{"behind", s.Behind, len(s.Behind) == 0},
 		member{"objects", tabulate(s.Objects), len(s.Objects) == 0},
 		member{"leftovers", tabulate(s.Leftovers), len(s.Leftovers) == 0},
 	)
@@ -49,6 +54,11 @@ func readState(data []byte) (*State, error) {
 		member{key: "unseen", value: &s.Unseen},
 		member{key: "gaps", value: &s.Gaps},
 		member{key: "outdated", value: &s.Outdated},
+		member{key: "user", value: &s.User},
+		member{key: "description", value: &s.Description},
+		member{key: "only", value: &s.Only},
+		member{key: "owed", value: &s.Owed},
+		member{key: "behind", value: &s.Behind},
 		member{key: "objects", value: &objects},
 		member{key: "leftovers", value: &leftovers},
 	)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/release"
 )
 
@@ -20,9 +23,9 @@ func (a *app) completionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion (bash | zsh | fish | powershell)",
 		Short: "Print a shell's completion script",
-		Long: `Print a script that completes commands, flags, formats, contexts and release
-names. For "kubectl planrun", link kubectl_complete-planrun to this program on
-your PATH instead.`,
+		Long: `Print a script that completes commands, flags, formats, contexts, release names
+and revisions. For "kubectl planrun", link kubectl_complete-planrun to this
+program on your PATH instead.`,
 		Example: `  source <(planrun completion bash)
   planrun completion zsh > "${fpath[1]}/_planrun"
   planrun completion fish > ~/.config/fish/completions/planrun.fish`,
@@ -43,10 +46,13 @@ your PATH instead.`,
 	}
 }
 
+// completionTime is how long a press of the Tab key may wait for the cluster.
+const completionTime = 3 * time.Second
+
 // completeReleases offers nothing, and says nothing, when the cluster is slow or away.
 func (a *app) completeReleases(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	_ = cliflag.FromEnv(cmd.Flags(), os.Getenv)
-	a.options.Timeout = 3 * time.Second
+	a.options.Timeout = completionTime
 	found, _ := query(a, cmd, func(ctx context.Context, d *deploy.Deployer) ([]deploy.Revision, error) {
 		return d.List(ctx, a.kube.Namespace())
 	})
@@ -57,6 +63,22 @@ func (a *app) completeReleases(cmd *cobra.Command, _ []string, prefix string) ([
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeRevisions offers those of the release of -r, newest first.
+func (a *app) completeRevisions(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	_ = cliflag.FromEnv(cmd.Flags(), os.Getenv)
+	a.options.Timeout = completionTime
+	found, _ := queryRelease(a, cmd, func(ctx context.Context, d *deploy.Deployer, rel deploy.Release) ([]deploy.Revision, error) {
+		return d.History(ctx, rel)
+	})
+	var numbers []cobra.Completion
+	for _, r := range slices.Backward(found) {
+		if number := strconv.Itoa(r.Revision); strings.HasPrefix(number, prefix) {
+			numbers = append(numbers, cobra.CompletionWithDesc(number, text.Cut(redact.Text(fmt.Sprintf("%s, %s", r.Status, r.Description)), 80)))
+		}
+	}
+	return numbers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
 
 func (a *app) completeContexts(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -92,6 +92,8 @@ func (a *app) shapeFlags(cmd *cobra.Command) {
 	a.allowDeleteFlag(cmd)
 	a.skipWaitFlag(cmd)
 	a.policyFlag(cmd)
+	a.onlyFlag(cmd)
+	a.noteFlags(cmd)
 	a.noHooksFlag(cmd)
 	a.remoteFlag(cmd)
 	a.fieldManagerFlag(cmd)
@@ -101,7 +103,7 @@ func (a *app) shapeFlags(cmd *cobra.Command) {
 // settled refuses the flags that a saved plan would silently ignore.
 func settled(cmd *cobra.Command) error {
 	for _, name := range []string{
-		"policy",
+		"policy", "only", "description", "label",
 		"create-namespace", "allow-empty", "rerun-hooks", "adopt", "take-over-pending", "allow-delete", "skip-wait", "allow-remote", "live",
 		"no-hooks", givenChartFlag(cmd),
 	} {

@@ -3,10 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
@@ -51,17 +55,17 @@ planrun list -A -o json`),
 
 func (a *app) historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "history -r NAME",
-		Short:             "List a release's revisions, oldest first",
-		Example:           a.examples(`planrun history -r shop -n shop`),
+		Use:   "history -r NAME",
+		Short: "List who deployed what and when, oldest first",
+		Example: a.examples(`
+planrun history -r shop -n shop
+
+# Which commit is deployed
+planrun history -r shop -o json | jq -r 'map(select(.status == "deployed"))[-1].labels.commit'`),
 		Args:              noArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			rel, err := a.target()
-			if err != nil {
-				return err
-			}
-			found, err := query(a, cmd, func(ctx context.Context, d *deploy.Deployer) ([]deploy.Revision, error) {
+			found, err := queryRelease(a, cmd, func(ctx context.Context, d *deploy.Deployer, rel deploy.Release) ([]deploy.Revision, error) {
 				return d.History(ctx, rel)
 			})
 			if err != nil {
@@ -76,19 +80,30 @@ func (a *app) historyCommand() *cobra.Command {
 	return cmd
 }
 
-// showRevisions leaves the first skip columns out of the table.
+// showRevisions leaves out of the table the first skip columns, and those that are empty throughout.
 func (a *app) showRevisions(revisions []deploy.Revision, skip int) error {
 	if a.output == render.JSON {
 		return text.WriteJSON(a.stdout, append([]deploy.Revision{}, revisions...), "  ")
 	}
-	rows := [][]string{[]string{"NAME", "NAMESPACE", "REVISION", "STATUS", "UPDATED", "CHART", "DESCRIPTION"}[skip:]}
+	rows := [][]string{{"NAME", "NAMESPACE", "REVISION", "STATUS", "UPDATED", "USER", "CHART", "APP VERSION", "LABELS", "DESCRIPTION"}}
 	for _, r := range revisions {
-		updated := ""
+		updated, description := "", cmp.Or(r.Error, r.Description)
 		if !r.Updated.IsZero() {
 			updated = r.Updated.UTC().Format(time.RFC3339)
 		}
-		row := []string{r.Name, r.Namespace, strconv.Itoa(r.Revision), string(r.Status), updated, r.Chart, text.Cut(cmp.Or(r.Error, r.Description), 200)}
-		rows = append(rows, row[skip:])
+		if len(r.Only) > 0 {
+			description = "(only " + strings.Join(r.Only, ", ") + ") " + description
+		}
+		rows = append(rows, []string{
+			r.Name, r.Namespace, strconv.Itoa(r.Revision), string(r.Status), updated, r.User, r.Chart, r.AppVersion,
+			labels.Set(r.Labels).String(), text.Cut(description, 200),
+		})
 	}
-	return a.print(text.Table(rows)...)
+	filled := func(column int) bool {
+		return slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" })
+	}
+	shown := lo.Filter(lo.Range(len(rows[0]))[skip:], func(column, _ int) bool { return filled(column) })
+	return a.print(text.Table(lo.Map(rows, func(row []string, _ int) []string {
+		return lo.Map(shown, func(column, _ int) string { return row[column] })
+	}))...)
 }

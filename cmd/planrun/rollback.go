@@ -45,6 +45,8 @@ planrun rollback -r shop --to 3 --dry-run`),
 	a.adoptFlag(cmd)
 	a.takeOverFlag(cmd)
 	a.fieldManagerFlag(cmd)
+	a.noteFlags(cmd)
 	cmd.Flags().Var(cliflag.Int(&revision, 0), "to", "Revision `N` to return to (default: the last good one before the newest)")
+	_ = cmd.RegisterFlagCompletionFunc("to", a.completeRevisions)
 	return cmd
 }

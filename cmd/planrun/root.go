@@ -84,7 +84,7 @@ the graph, runs it as fast as the dependencies allow, and says why a step failed
 Each flag can also be set by a variable: --lock-timeout by PLANRUN_LOCK_TIMEOUT.
 
 Exit codes: 0 done; 1 the deploy or wait failed; 2 bad usage or input, nothing
-written; 3 changes pending; 4 locked by another run, or a stale plan;
+written; 3 changes pending, or drift; 4 locked by another run, or a stale plan;
 130 interrupted.`,
 		Example: a.examples(`
 # See what would change, then deploy and wait until all is ready
@@ -117,7 +117,10 @@ planrun apply manifests/ -r shop -n shop --create-namespace`),
 		commands []*cobra.Command
 	}{
 		{"Deploy:", []*cobra.Command{a.applyCommand(), a.stackCommand(), a.rollbackCommand(), a.uninstallCommand(), a.waitCommand(), a.testCommand()}},
-		{"Look:", []*cobra.Command{a.planCommand(), a.graphCommand(), a.renderCommand(), a.statusCommand(), a.listCommand(), a.historyCommand()}},
+		{"Look:", []*cobra.Command{
+			a.planCommand(), a.graphCommand(), a.renderCommand(), a.statusCommand(), a.driftCommand(),
+			a.listCommand(), a.historyCommand(), a.getCommand(), a.diffCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

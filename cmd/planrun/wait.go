@@ -19,11 +19,13 @@ func (a *app) waitCommand() *cobra.Command {
 	states := []string{"ready", "absent"}
 	state := states[0]
 	cmd := &cobra.Command{
-		Use:   "wait (PATH... | KIND/NAME...)",
-		Short: "Wait for objects to be ready or gone, whoever made them",
+		Use:   "wait (-r NAME | PATH... | KIND/NAME...)",
+		Short: "Wait for a release to be healthy, or for any objects",
 		Long: `Wait until objects are ready, by the rules of a deploy, or until they are gone.
-It writes nothing, and needs no release.`,
+It writes nothing. With -r the objects are those of a release's newest revision,
+and a deploy that is under way is waited for first.`,
 		Example: a.examples(`
+planrun wait -r shop -n shop --timeout 2m
 planrun wait deployment/api job/migrate -n shop
 kubectl apply -f manifests/ && planrun wait manifests/ --report-all
 planrun wait namespace/preview-42 --for absent --timeout 2m`),
@@ -31,6 +33,7 @@ planrun wait namespace/preview-42 --for absent --timeout 2m`),
 			return a.wait(cmd, args, deploy.WaitOptions{Absent: state == "absent", ReportAll: reportAll})
 		},
 	}
+	a.releaseFlag(cmd)
 	a.trackFlags(cmd)
 	a.remoteFlag(cmd)
 	cmd.Flags().Var(cliflag.Choice(&state, states...), "for", "`STATE` to wait for: ready or absent")
@@ -41,8 +44,15 @@ planrun wait namespace/preview-42 --for absent --timeout 2m`),
 
 func (a *app) wait(cmd *cobra.Command, args []string, wait deploy.WaitOptions) error {
 	paths, targets, err := splitWaitArgs(args)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case len(args) == 0 && a.release == "":
+		return usage("name what to wait for: a release with -r, manifests, or KIND/NAME")
+	case len(args) > 0 && cmd.Flags().Changed("release"):
+		return usage("give -r or objects, not both")
+	case len(args) == 0 && wait.Absent:
+		return usage("--for absent takes manifests or KIND/NAME; uninstall itself waits until a release is gone")
 	}
 	wait.Namespace = a.kube.Namespace()
 	var resources []resource.Resource
@@ -60,6 +70,9 @@ func (a *app) wait(cmd *cobra.Command, args []string, wait deploy.WaitOptions) e
 	return a.run(cmd, func(ctx context.Context, d *deploy.Deployer, opts deploy.Options) (*deploy.Result, error) {
 		wait.Timeout, wait.LogsSince, wait.SkipLogs = opts.Timeout, opts.LogsSince, opts.SkipLogs
 		wait.Diagnose, wait.OnEvent = opts.Diagnose, opts.OnEvent
+		if len(args) == 0 {
+			return d.WaitRelease(ctx, deploy.Release{Name: a.release, Namespace: wait.Namespace}, wait)
+		}
 		if len(targets) > 0 {
 			return d.WaitFor(ctx, targets, wait)
 		}
@@ -79,10 +92,7 @@ func splitWaitArgs(args []string) (paths []string, targets []resource.Selector, 
 		}
 		targets = append(targets, target)
 	}
-	switch {
-	case len(args) == 0:
-		return nil, nil, usage("name what to wait for: manifests, or KIND/NAME")
-	case len(paths) > 0 && len(targets) > 0:
+	if len(paths) > 0 && len(targets) > 0 {
 		return nil, nil, usage("give manifests or KIND/NAME, not both: %s is a path, and %s is not", paths[0], targets[0])
 	}
 	return paths, targets, nil

@@ -27,6 +27,10 @@ const HookRun = "planrun.dev/hook-run"
 // sent. A webhook may have changed the live one, which is no reason to run the Job again.
 const Template = "planrun.dev/template-hash"
 
+// RestartedFor is an annotation on a pod template. It names the revision that last
+// changed a ConfigMap or Secret of the pods, so that such a change rolls them.
+const RestartedFor = "planrun.dev/restarted-for"
+
 // LastApplied is kubectl's copy of an object, a Secret's values included.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 

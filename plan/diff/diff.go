@@ -74,7 +74,7 @@ func (d *differ) mappings(path string, before, after map[string]any) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		d.values(fieldPath(path, key), member(before, key), member(after, key))
+		d.values(FieldPath(path, key), member(before, key), member(after, key))
 	}
 }
 
@@ -84,7 +84,7 @@ func (d *differ) lists(path string, before, after []any, secret bool) {
 	switch {
 	case beforeNamed && afterNamed:
 		for _, name := range lo.Union(afterNames, beforeNames) {
-			d.values(itemPath(path, name), member(beforeItems, name), member(afterItems, name))
+			d.values(ItemPath(path, name), member(beforeItems, name), member(afterItems, name))
 		}
 		// Order matters for init containers and for variables that refer to others.
 		d.whole(path+"[*].name", shared(beforeNames, afterItems), shared(afterNames, beforeItems))

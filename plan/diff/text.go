@@ -9,7 +9,8 @@ import (
 	"github.com/planrun/planrun/internal/yamltext"
 )
 
-func fieldPath(parent, key string) string {
+// FieldPath gives the path of a mapping's key, in the notation of planrun.dev/ignore-paths.
+func FieldPath(parent, key string) string {
 	switch {
 	case !simple(key, "-_"):
 		return parent + "[" + strconv.Quote(key) + "]"
@@ -19,7 +20,8 @@ func fieldPath(parent, key string) string {
 	return parent + "." + key
 }
 
-func itemPath(list, name string) string {
+// ItemPath gives the path of the list's item with that name.
+func ItemPath(list, name string) string {
 	if !simple(name, "-_./") {
 		name = strconv.Quote(name)
 	}

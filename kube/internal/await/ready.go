@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/planrun/planrun/internal/fields"
@@ -81,8 +82,11 @@ func (wr *Waiter) Glance(ctx context.Context, t Target, object api.Object) (read
 	_ = t.Children.Open(ctx)
 	w.observe(ctx, object)
 	w.object, w.shown = object, w.verdict()
-	if w.progress.Container == "" || w.shown.State.Passes() || wr.inquiries.Add(1) > mostInquiries {
+	// Objects that are merely slow must not use up the inquiries that a crashing container needs.
+	crowdsOut := w.progress.Container == "" && wr.inquiries.Load() >= mostInquiries/2
+	if w.shown.State.Passes() || crowdsOut || wr.inquiries.Add(1) > mostInquiries {
 		return w.shown, nil, nil
 	}
-	return w.shown, w.investigate(ctx), nil
+	evidence := w.investigate(ctx)
+	return w.shown, lo.Ternary(len(evidence.Containers)+len(evidence.Events) > 0, evidence, nil), nil
 }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 
 	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/resource"
 )
@@ -15,21 +17,25 @@ import (
 // Fingerprint changes when anything but an object's status does. It is empty for
 // an object that did not exist.
 func (o *Observation) Fingerprint(id resource.ID) string {
-	object := o.objects[id]
-	if object == nil {
-		return ""
+	if object := o.objects[id]; object != nil {
+		return o.FingerprintOf(id, object)
 	}
-	text := fmt.Appendln(nil, object.UID, object.DeletionTimestamp != nil)
+	return ""
+}
+
+// FingerprintOf is [Observation.Fingerprint] of an object that was read apart. Saved plans hold it, so it must not change.
+func (o *Observation) FingerprintOf(id resource.ID, object metav1.Object) string {
+	text := fmt.Appendln(nil, object.GetUID(), object.GetDeletionTimestamp() != nil)
 	if o.kinds[id.GroupKind()].HasStatus {
-		text = fmt.Appendln(text, object.Generation, object.Labels, object.Annotations)
+		text = fmt.Appendln(text, object.GetGeneration(), object.GetLabels(), lo.OmitByKeys(object.GetAnnotations(), []string{marks.LastApplied}))
 		// Not every kind counts its generations, but each writer's entry has a time.
-		for _, entry := range object.ManagedFields {
-			if entry.Subresource != "status" && object.Generation == 0 {
+		for _, entry := range object.GetManagedFields() {
+			if entry.Subresource != "status" && object.GetGeneration() == 0 {
 				text = fmt.Appendln(text, entry.Manager, lo.FromPtr(entry.Time).Unix(), entry.FieldsV1.GetRawString())
 			}
 		}
 	} else {
-		text = append(text, object.ResourceVersion...)
+		text = append(text, object.GetResourceVersion()...)
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:12])

@@ -231,7 +231,7 @@ func (v *previewer) diff(op operation.Operation, target write.Object, after api.
 		}
 	}
 	before := v.live[op.Resource]
-	policy := hiding(op.Manifest.Policy, before)
+	policy := Hiding(op.Manifest.Policy, before)
 	switch {
 	case before == nil:
 		// The server's defaults would bury what the author wrote.
@@ -255,9 +255,9 @@ func (v *previewer) scrubbed(diffs []plan.FieldDiff) []plan.FieldDiff {
 	return diffs
 }
 
-// hiding adds to a policy what the live object calls sensitive: a change that takes
+// Hiding adds to a policy what the live object calls sensitive: a change that takes
 // a secret out of a manifest takes its annotation out too.
-func hiding(policy resource.Policy, live api.Object) resource.Policy {
+func Hiding(policy resource.Policy, live api.Object) resource.Policy {
 	if live == nil {
 		return policy
 	}

@@ -48,7 +48,7 @@ func (v *previewer) hookDiff(hook *resource.Resource) (diffs []plan.FieldDiff, f
 	if len(earlier) == 0 {
 		return nil, false
 	}
-	policy := hiding(hiding(hook.Policy, v.live[hook.ID]), earlier[0].Object)
+	policy := Hiding(Hiding(hook.Policy, v.live[hook.ID]), earlier[0].Object)
 	return v.scrubbed(diff.Objects(earlier[0].Object, hook.Object, policy)), true
 }
 

@@ -22,6 +22,8 @@ type LedgerOptions struct {
 	// of their records that have been read.
 	History release.History
 	Known   []*release.Record
+	// User gives the name of whoever runs the plan, once the lock is held.
+	User func() string
 	// MayWrite is asked before each write, since an embedder's store knows no lock.
 	MayWrite func(context.Context) error
 	// Journal stores notes about hooks on the lock.
@@ -88,6 +90,9 @@ func (l *Ledger) begin(ctx context.Context, status release.Status) error {
 	defer l.mu.Unlock()
 	if status.Pending() {
 		l.record.LastDeployed = time.Now()
+		if l.record.State != nil {
+			l.record.State.User = l.User()
+		}
 	}
 	err := l.save(ctx, status)
 	l.begun = err == nil
@@ -125,7 +130,7 @@ func (l *Ledger) succeed(ctx context.Context, remember func(*release.State)) err
 		remember(l.record.State)
 	}
 	if l.begun && l.action != resource.Rollback {
-		l.record.Description = lo.Capitalize(string(l.action)) + " complete"
+		l.record.Describe(lo.Capitalize(string(l.action))+" complete", false)
 	}
 	err := l.save(ctx, release.Deployed)
 	if err != nil {
@@ -150,7 +155,8 @@ func (l *Ledger) fail(ctx context.Context, remember func(*release.State)) error 
 		return nil
 	}
 	l.stored, l.record.Token = true, stored.Token
-	l.record.Description, l.record.State.Interrupted = l.failure, l.interrupted
+	l.record.State.Interrupted = l.interrupted
+	l.record.Describe(l.failure, true)
 	remember(l.record.State)
 	return l.save(ctx, release.Failed)
 }
@@ -199,7 +205,7 @@ func (l *Ledger) mark(ctx context.Context, revision int, status release.Status) 
 		return err
 	}
 	if record.Status = status; status == release.Failed {
-		record.Description = fmt.Sprintf("Interrupted; revision %d took over", l.key.Revision)
+		record.Describe(fmt.Sprintf("Interrupted; revision %d took over", l.key.Revision), true)
 	}
 	if err = l.Store.Update(ctx, record); err == nil {
 		l.note(record.Summary)
