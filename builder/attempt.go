@@ -110,7 +110,7 @@ func chooseAttempt(in Input, action resource.Action, target, blank *release.Reco
 		a.newRevision = slices.ContainsFunc(state.HookRuns, func(run release.HookRun) bool { return run.Phase == release.HookFailed })
 	default:
 		a.newRevision = true
-		// A failed record no longer says what it tried, but the name of its run does.
+		// The status failed does not say whether it was an install, an upgrade or a rollback; the run's name does.
 		a.resumed = same(a.action) && status == release.Failed && state.Interrupted && state.Of(a.action)
 	}
 	if a.newRevision {

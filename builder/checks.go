@@ -145,7 +145,7 @@ func checkGaps(r *run, doomed []*node) {
 	}
 	gaps := resource.GapsOf(r.in.Resources)
 	var known []string
-	// Records that lack Applies are older than the list of gaps.
+	// A record without Applies is from a planrun that did not store gaps, so its gaps are unknown, not none.
 	if r.state != nil && r.state.Applies != nil {
 		known = append([]string{}, r.state.Gaps...)
 	}

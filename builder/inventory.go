@@ -157,7 +157,7 @@ func (o *object) look(all map[resource.ID]resource.Live, g guard.Guard) {
 	// object that has the name of a hook that never ran.
 	o.storedHook = o.storedHook && o.live.Marks().Hook
 	o.ours = g.Owns(o.live, o.storedHook)
-	// A hook that runs once is replaced by each run, so the one that was found does not last.
+	// A hook Job or Pod is deleted and created by each run, so it never counts as found.
 	o.found = (o.found || !o.ours) && !o.live.Deleting && (len(o.Policy.Hooks) == 0 || !runsOnce(o.ID))
 }
 

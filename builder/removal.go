@@ -50,7 +50,7 @@ func (ln *linker) reverseLevels(r removal, nodes []*node) {
 		gate := earlier.nodes[0].done
 		if len(levels) > 2 && ranked == rankWeight || len(earlier.nodes) > 1 {
 			gate = ln.barrier(r.id+"/reverse/"+strconv.Itoa(i), "before deleting weight "+strconv.Itoa(later.weight), r.phase)
-			// The chain holds even if all of a level gives way.
+			// The barriers keep the weights in order even if cycles drop every edge of one level.
 			ln.connect(previous, gate, ranked+1, w)
 			previous = gate
 			for _, n := range earlier.nodes {

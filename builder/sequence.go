@@ -16,9 +16,9 @@ type sequence struct {
 	// last is the latest gate, and open what has to end before the next.
 	last int
 	open []int
-	// chained is set if something in open follows last.
+	// chained is set if an operation in open already waits for last, so that the next gate needs no edge from it.
 	chained bool
-	// ending says why open comes before the next gate.
+	// ending is the reason on the edges from the operations in open to the next gate.
 	ending why
 }
 

@@ -152,7 +152,7 @@ func (h History) RollbackTarget(wanted int, newest *State, killed bool) (Key, er
 	if good, _ := h.LastGood(); good.Status == Uninstalling {
 		return good.Key, nil
 	}
-	// Superseding is a run's last write, so two deployed revisions tell of a kill too.
+	// A run's last write marks the previous revision superseded, so two deployed revisions mean that it was killed.
 	killed = killed || lo.CountBy(h, func(s Summary) bool { return s.Status == Deployed }) > 1
 	if newest.Of(resource.Rollback) && (last.Status == Deployed && killed || last.Status == Failed && newest.Interrupted) {
 		return last.Key, nil

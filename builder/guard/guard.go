@@ -106,8 +106,9 @@ func hookWithData(r Request) bool {
 	if !hook || !data || r.Generated || p.Cleanup.Succeeded {
 		return false
 	}
-	// What each upgrade makes anew was never meant to outlast the release.
-	renewed := p.Cleanup.BeforeCreation && slices.ContainsFunc(p.Hooks, func(e resource.Event) bool {
+	// What each upgrade makes anew was never meant to outlast the release. A Secret may
+	// be: a chart's lookup carries a password over, and the claims that need it stay.
+	renewed := r.ID.Kind != "Secret" && p.Cleanup.BeforeCreation && slices.ContainsFunc(p.Hooks, func(e resource.Event) bool {
 		return e == resource.PreUpgrade || e == resource.PostUpgrade || e == resource.Sync
 	})
 	return r.Cause == operation.CausePrune || r.Cause == operation.CauseUninstall && !renewed

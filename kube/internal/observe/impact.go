@@ -49,7 +49,7 @@ func (s *Scout) OfDelete(ctx context.Context, op operation.Operation, uid types.
 
 // Prefetch lists the claims in the release's namespace, for deletions that are about to ask.
 func (s *Scout) Prefetch(ctx context.Context) {
-	// Whoever needs the list meets the error again.
+	// A failed list is not cached, so the deletion that needs it reports the error.
 	_, _ = s.list(ctx, api.ClaimKind, s.guard.Namespace)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/readiness/track"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -128,7 +129,7 @@ func (o *Observation) Add(ctx context.Context, resources []resource.Resource) er
 
 func (o *Observation) addObjects(ctx context.Context, resources []resource.Resource) error {
 	group, ctx := errgroup.WithContext(ctx)
-	work, rest := lo.FilterReject(resources, func(r resource.Resource, _ int) bool { return runsOnce(r.ID) })
+	work, rest := lo.FilterReject(resources, func(r resource.Resource, _ int) bool { return track.RunsOnce(r.ID) })
 	group.Go(func() error {
 		objects, err := Read(ctx, o.client, api.Whole(), Label(o.release), work)
 		o.mu.Lock()
@@ -151,8 +152,6 @@ func (o *Observation) addObjects(ctx context.Context, resources []resource.Resou
 	})
 	return group.Wait()
 }
-
-func runsOnce(id resource.ID) bool { return resource.RunsOnce(id.GroupKind()) }
 
 // AddHome finds out whether the release's namespace exists, unless that is
 // evident or known already, or the user may not ask.
@@ -189,7 +188,7 @@ func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	for id, object := range o.objects {
 		live := Live(object)
 		live.EarlierDeploy, live.OtherTool = managed.HasPredecessor(object.ManagedFields, manager, false), managed.HasPredecessor(object.ManagedFields, manager, true)
-		if live.Object = o.whole[id]; live.Object != nil && runsOnce(id) {
+		if live.Object = o.whole[id]; live.Object != nil && track.RunsOnce(id) {
 			live.Ended = ended(live.Object)
 		}
 		snapshot.Objects[id] = live

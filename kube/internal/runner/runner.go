@@ -132,7 +132,7 @@ func (r *Runner) Run(ctx context.Context, op operation.Operation) error {
 	if op.If == operation.IfImmutable && r.object(op.Resource).immutable == "" {
 		return operation.ErrUnneeded
 	}
-	// The last look waits for objects in fail mode at-end, so it is not what they wait for.
+	// An object in fail mode at-end fails only once nothing else is active, so neither its wait nor Verify counts as active.
 	if !op.Kind.Waits() || policyOf(op).Tracking.FailMode != resource.FailAtEnd && op.Kind != operation.Verify {
 		defer r.Active()()
 	}

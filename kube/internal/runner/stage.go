@@ -125,7 +125,7 @@ func (r *Runner) startChildren(watched []operation.Operation) {
 	}
 	for i, children := range r.hub.Children(families) {
 		r.stage.children[ids[i]] = children
-		// Where the Namespace is new, the right to look into it may be too.
+		// In a Namespace that the plan creates, the RoleBinding that allows watching pods may not exist yet.
 		if !r.stage.namespaces[ids[i].Namespace] {
 			children.Start()
 		}
