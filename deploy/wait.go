@@ -72,7 +72,7 @@ func (d *Deployer) WaitRelease(ctx context.Context, rel Release, opts WaitOption
 		if record.Status == release.Failed {
 			// Behind a failed hook the objects are still those of the revision before, and may well be ready.
 			if hook, failed := lo.Find(lo.FromPtr(record.State).HookRuns, func(run release.HookRun) bool { return run.Phase == release.HookFailed }); failed {
-				return nil, cleaned{redact.Text(fmt.Sprintf("revision %d failed at its hook %s; status -r %s says more", record.Revision, hook.ID, rel.Name)), ErrFailed}
+				return nil, cleaned{redact.Text(fmt.Sprintf("revision %d failed at its hook %s (%s)", record.Revision, hook.ID, record.Description)), ErrFailed}
 			}
 			s.events.Warning(fmt.Sprintf("revision %d has failed, so its objects may be those of an earlier one", record.Revision))
 		}

@@ -111,7 +111,7 @@ func (v *Survey) driftedFields(r *resource.Resource, live api.Object, repair []p
 			}
 		}
 	}
-	// The writers come oldest first, but planrun's own manager before all: it has a share in most lists and maps.
+	// The writers come oldest first, and planrun's own before all, so the last to have a share in a field is named.
 	for _, writer := range v.seen.Writers(v.seen.Meta(r.ID)) {
 		for _, owned := range diff.Objects(writer.Without(live), live, policy) {
 			for i, f := range fields {
@@ -120,6 +120,10 @@ func (v *Survey) driftedFields(r *resource.Resource, live api.Object, repair []p
 				}
 			}
 		}
+	}
+	// What nobody owns and the manifest lacks is the server's answer to another change, as a node port is to a Service's type.
+	if written := lo.Reject(fields, func(f plan.FieldDrift, _ int) bool { return f.Before == "" && f.Manager == "" }); len(written) > 0 {
+		fields = written
 	}
 	slices.SortStableFunc(fields, func(a, b plan.FieldDrift) int { return strings.Compare(a.Path, b.Path) })
 	return fields

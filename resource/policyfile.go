@@ -93,6 +93,9 @@ func (o *objectReader) readPolicyRule(item any) PolicyRule {
 // that matches nothing is a warning. The error is a [Problems] with the rules'
 // invalid values. resources is not changed.
 func ApplyPolicy(resources []Resource, rules []PolicyRule, namespace string) (Set, error) {
+	if len(rules) == 0 {
+		return Set{Resources: resources}, nil
+	}
 	set, used := Set{Resources: slices.Clone(resources)}, make([]bool, len(rules))
 	var problems Problems
 	for i := range set.Resources {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/readiness"
+	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/render"
 	"github.com/planrun/planrun/resource"
 )
@@ -97,7 +99,12 @@ func (a *app) showStatus(revision *deploy.Revision, resources []deploy.ResourceS
 	if revision != nil {
 		title := fmt.Sprintf("Release %s/%s: revision %d, %s; %d of %s ready",
 			revision.Namespace, revision.Name, revision.Revision, revision.Status, ready, text.Count(len(resources), "object"))
-		lines = append([]string{redact.Text(title), ""}, lines...)
+		heading := []string{redact.Text(title), ""}
+		if revision.Status == release.Failed {
+			// The object at fault may be gone, as a hook that was cleaned up is.
+			heading = slices.Insert(heading, 1, "  "+revision.Description)
+		}
+		lines = append(heading, lines...)
 	}
 	return a.print(lines...)
 }

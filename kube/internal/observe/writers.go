@@ -72,10 +72,10 @@ func (o *Observation) Editors(object metav1.Object) []Writer {
 	return lo.Reject(o.Writers(object), func(w Writer, _ int) bool { return w.own || w.controller })
 }
 
-// Without returns a copy of the live object that lacks the writer's fields.
+// Without returns a copy of the live object that lacks the writer's fields. List items keep their keys.
 func (w Writer) Without(live api.Object) api.Object {
 	object := live.DeepCopy()
-	remove(object.Object, nil, w.fields, w.all, false)
+	remove(object.Object, nil, w.fields.Leaves(), w.all, false)
 	return object
 }
 
@@ -119,7 +119,8 @@ func remove(live, wanted any, fields, all *smd.Set, sparing bool) any {
 		for element := range fields.Children.All() {
 			if i := slices.IndexFunc(live, identifies(element)); i >= 0 {
 				inner, _ := fields.Children.Get(element)
-				item, _ := lo.Find(items, identifies(element))
+				keys := lo.SliceToMap(lo.FromPtr(element.Key), func(key value.Field) (string, any) { return key.Name, key.Value.Unstructured() })
+				item := lo.FindOrElse(items, any(keys), identifies(element))
 				live[i] = remove(live[i], item, inner, all.WithPrefix(element), sparing)
 			}
 		}
