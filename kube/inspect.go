@@ -13,6 +13,7 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/preview"
@@ -47,6 +48,12 @@ func (v *Survey) Inspect(ctx context.Context, p *plan.Plan, thorough bool) (map[
 
 	if err := v.checkOwnerReferences(ctx, p, scout); err != nil {
 		return nil, err
+	}
+	// A plan that someone will read gets a dry run of every write, and a rollback restores what it can.
+	if !thorough && p.Action != resource.Rollback {
+		if err := v.checkImmutables(ctx, p); err != nil {
+			return nil, err
+		}
 	}
 
 	var mu sync.Mutex
@@ -184,6 +191,37 @@ func (v *Survey) checkOwnerReferences(ctx context.Context, p *plan.Plan, scout *
 	}
 	if len(problems) > 0 {
 		return lo.Uniq(problems)
+	}
+	return nil
+}
+
+// checkImmutables refuses an update that the manifests suggest, and a dry run confirms, cannot be made in place.
+func (v *Survey) checkImmutables(ctx context.Context, p *plan.Plan) error {
+	// Charts delete a StatefulSet in a hook for this very reason.
+	if slices.ContainsFunc(p.Operations, func(op operation.Operation) bool {
+		return op.Writes() && op.Hook != "" && op.Phase != operation.PhasePost && resource.RunsOnce(op.Resource.GroupKind())
+	}) {
+		return nil
+	}
+	s := v.session
+	writer := write.Writer{Client: s.client, Seen: v.seen, Release: p.Release}
+	var problems resource.Problems
+	for _, op := range p.Operations {
+		if op.Kind != operation.Update || op.Manifest == nil || op.Manifest.Policy.Recreate != "" || op.Adopt || !reconcile.MayBeImmutable(op.Manifest, op.Earlier) {
+			continue
+		}
+		kind, err := s.client.Kind(ctx, op.Manifest.Object.GroupVersionKind())
+		if err == nil {
+			_, err = writer.DryRun(ctx, write.Object{Resource: op.Manifest, Kind: kind, Exists: true, Earlier: op.Earlier})
+		}
+		// Any other error comes again when the operation runs, unless an earlier step cures it.
+		if write.Immutable(err) {
+			s.opts.Secrets.Recall()
+			problems = append(problems, resource.Problem{Source: op.Manifest.Source, Object: op.Resource, Message: s.opts.Secrets.Clean(write.Explain(err, op.Manifest))})
+		}
+	}
+	if len(problems) > 0 {
+		return problems
 	}
 	return nil
 }

@@ -319,3 +319,13 @@ func TestOwnLabelsBreakNoSelector(t *testing.T) {
 	s.want(pod(""), path, "us")
 	s.fails("select it by another label", pod("planrun.dev/release: old"), service("planrun.dev/release: old"))
 }
+
+func TestAnImmutableFieldIsRefusedBeforeAnyWrite(t *testing.T) {
+	s := newSite(t)
+	s.apply(configMap("a: x"), workload("", "", ""))
+	_, err := s.try(configMap("a: z"), strings.ReplaceAll(workload("", "", ""), "app: w", "app: other"))
+	if !errors.Is(err, deploy.ErrInvalid) || !strings.Contains(err.Error(), recreate) {
+		t.Errorf("want a refusal that names the way on, got %v", err)
+	}
+	s.want(configMap(""), "data.a", "x")
+}

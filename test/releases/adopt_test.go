@@ -70,7 +70,7 @@ func TestRecreate(t *testing.T) {
 	s.apply(frozen("{v: '1'}"))
 	uid := s.uid("ConfigMap/a")
 
-	_, message := s.fails(deploy.Options{}, frozen("{v: '2'}"))
+	message := s.refused(deploy.ErrInvalid, deploy.Options{}, frozen("{v: '2'}"))
 	s.wantText(message, "immutable", allowed)
 	for _, typo := range []string{
 		frozen("{v: '2', 'not a key': x}", allowed),
