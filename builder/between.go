@@ -162,7 +162,7 @@ func (j *joiner) orderLocks() {
 		return cmp.Or(cmp.Compare(name(a[0]), name(b[0])), cmp.Compare(name(a[1]), name(b[1])))
 	}) {
 		need, user := pair[0], pair[1]
-		j.connect(need.start, user.start, lo.Ternary(name(need) < name(user), rankTidy+1, rankTidy),
+		j.connect(need.locked, user.start, lo.Ternary(name(need) < name(user), rankTidy+1, rankTidy),
 			why{reason: user.Plan.Release.Name + " uses objects of " + need.Plan.Release.Name, origin: plan.Inferred})
 	}
 }

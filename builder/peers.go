@@ -19,7 +19,8 @@ type Peer struct {
 	// uninstalled, or that has left the stack, wants none.
 	Resources []resource.Resource
 	// Unknown marks a release whose input has not been read.
-	Unknown bool
+	// Unreadable says that reading it has failed. No other release then prunes, since it may want the object.
+	Unknown, Unreadable bool
 	// Idle marks a release that this run does not write.
 	Idle bool
 }
@@ -33,6 +34,7 @@ type Peers struct {
 	// scopes holds the kinds that the releases' CRDs define, and aggregated the groups of their APIServices.
 	scopes     resource.Scopes
 	aggregated map[string]bool
+	unreadable []*Peer
 }
 
 // claim is one release's manifest of an object.
@@ -59,7 +61,9 @@ func NewPeers(releases []Peer) (*Peers, error) {
 	var problems resource.Problems
 	for _, peer := range releases {
 		peer.Resources = p.Settle(peer.Resources)
-		p.releases[peer.Target] = &peer
+		if p.releases[peer.Target] = &peer; peer.Unreadable {
+			p.unreadable = append(p.unreadable, &peer)
+		}
 		for i := range peer.Resources {
 			if r := &peer.Resources[i]; managed(r.Policy) && r.Object.GetName() != "" {
 				problems = append(problems, p.add(claim{&peer, r})...)
@@ -142,13 +146,19 @@ func (r *run) inherits(o *object) bool {
 	return owner != nil && !owner.Unknown && !slices.ContainsFunc(r.in.Peers.claims[o.ID], func(c claim) bool { return c.Peer == owner })
 }
 
-// heir returns the other release that wants an object which this one lets go, or nil.
-func (r *run) heir(o *object) *Peer {
+// bequest says why an object that this release lets go is left for another, or is "".
+func (r *run) bequest(o *object) string {
 	if r.in.Peers == nil {
-		return nil
+		return ""
 	}
-	c, _ := lo.Find(r.in.Peers.claims[o.ID], func(c claim) bool { return c.Target != r.self() })
-	return c.Peer
+	if heir, found := lo.Find(r.in.Peers.claims[o.ID], func(c claim) bool { return c.Target != r.self() }); found {
+		return fmt.Sprintf("it moves to release %q", heir.Target.Release)
+	}
+	// After an uninstall there is no later run that could prune it.
+	if other, found := lo.Find(r.in.Peers.unreadable, func(p *Peer) bool { return p.Target != r.self() }); found && r.action != resource.Uninstall {
+		return fmt.Sprintf("it may be moving to release %q, which cannot be rendered now; a later run prunes it if not", other.Target.Release)
+	}
+	return ""
 }
 
 // lender names the release that writes, in this one's place, an object that both

@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
@@ -38,10 +37,10 @@ func sortOut(r *run, inv *inventory) (f fates) {
 	for _, o := range candidates {
 		if r.sparesLeftover(o) {
 			o.held, staying = true, append(staying, o)
-		} else if heir := r.heir(o); heir != nil {
+		} else if reason := r.bequest(o); reason != "" {
 			// It stays on this release's books until the other has taken it.
 			if o.held, staying = o.ours, append(staying, o); o.ours {
-				o.report(plan.Kept, fmt.Sprintf("it moves to release %q", heir.Target.Release))
+				o.report(plan.Kept, reason)
 			}
 		} else if verdict := r.judge(o, cause); verdict.Reason == "" {
 			going = append(going, o)

@@ -125,6 +125,8 @@ type joiner struct {
 type lane struct {
 	Part
 	start, done int
+	// locked is the vertex at whose end the release has its lock.
+	locked int
 	// backwards is set if the release goes before those that it needs.
 	backwards bool
 }
@@ -171,6 +173,7 @@ func (j *joiner) addLane(part Part) *lane {
 	p.Operations = slices.Concat([]operation.Operation{start}, p.Operations, []operation.Operation{done})
 
 	l := &lane{Part: Part{&p, part.Resources}, start: len(j.ops), backwards: j.Reverse || p.Action == resource.Uninstall}
+	l.locked = l.start + max(0, slices.IndexFunc(p.Operations, operation.Operation.CreatesHome))
 	vertices := make(map[string]int, len(p.Operations))
 	for _, op := range p.Operations {
 		op.Target = target

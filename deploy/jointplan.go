@@ -89,7 +89,7 @@ func (g *group) introduce(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(g.sites)) {
 		members := lo.Filter(g.members, func(m *member, _ int) bool { return m.Target.Cluster == name })
 		peers := lo.Map(members, func(m *member, _ int) builder.Peer {
-			peer := builder.Peer{Target: m.Target, Idle: m.Task == TaskAwait || m.Task == TaskNone}
+			peer := builder.Peer{Target: m.Target, Idle: m.Task == TaskAwait || m.Task == TaskNone, Unreadable: m.failure != nil}
 			if peer.Unknown = m.Input != nil && (peer.Idle || m.failure != nil); m.Task == TaskDeploy && !peer.Unknown {
 				peer.Resources = m.draft.input.Resources
 			}
@@ -100,7 +100,10 @@ func (g *group) introduce(ctx context.Context) error {
 		}
 		unread := lo.Filter(members, func(_ *member, i int) bool { return peers[i].Idle && peers[i].Unknown })
 		if len(unread) > 0 && !g.Reverse && slices.ContainsFunc(members, touches) {
-			if err := each(unread, func(m *member) error { return m.readAside(ctx, &peers[slices.Index(members, m)]) }); err != nil {
+			err := each(unread, func(m *member) error { return m.readAside(ctx, &peers[slices.Index(members, m)]) })
+			// A prune can wait for the release that cannot be read, and an uninstall cannot.
+			uninstalls := slices.ContainsFunc(members, func(m *member) bool { return m.Task == TaskUninstall && m.draft != nil })
+			if err != nil && (uninstalls || !errors.Is(err, ErrInvalid)) {
 				return err
 			}
 		}
@@ -119,10 +122,10 @@ func (m *member) readAside(ctx context.Context, peer *builder.Peer) error {
 	ctx, cancel := m.s.bounded(ctx, 0)
 	defer cancel()
 	d, err := m.deployPlanner()(ctx)
-	if err == nil {
+	if peer.Unreadable = err != nil; err == nil {
 		peer.Resources, peer.Unknown = d.input.Resources, false
 	}
-	return lo.Ternary(m.failure != nil, nil, err)
+	return err
 }
 
 // build makes the plan of a draft. The members that this one needs have theirs.
@@ -230,7 +233,7 @@ func (m *member) awaitPlanner(ctx context.Context) (*draft, error) {
 func (g *group) confirm(ctx context.Context, p *plan.Plan) error {
 	g.plan, g.saved = p, true
 	var members []*member
-	for _, part := range p.Split() {
+	for _, part := range partsOf(p) {
 		m := g.byTarget[part.Target()]
 		if m == nil || part.Basis == nil || part.Provisional && m.Input == nil {
 			return resource.Problems{{Message: fmt.Sprintf("the plan of release %s was not made against a cluster for this stack, so it cannot be run", part.Target())}}

@@ -113,8 +113,7 @@ func outwait(ctx context.Context, members []*member) error {
 
 // execute runs the plan, and then the failure plans of the releases that it left unfinished.
 func (g *group) execute(ctx context.Context) (*Result, *RunError) {
-	members := g.planned()
-	for _, part := range lo.Ternary(len(members) > 0, g.plan.Split(), nil) {
+	for _, part := range partsOf(g.plan) {
 		m := g.byTarget[part.Target()]
 		m.part, m.left, m.live = part, len(part.Operations), true
 		m.locked, m.unhook = m.s.cluster.WhileLocked(ctx)
@@ -329,6 +328,9 @@ func (g *group) ended(ctx context.Context, op operation.Operation, step plan.Ste
 		}
 	})
 }
+
+// partsOf is [plan.Plan.Split] for a joint plan, which may have no release at all.
+func partsOf(p *plan.Plan) []*plan.Plan { return lo.Ternary(len(p.Parts) > 0, p.Split(), nil) }
 
 // stepsOf picks the steps of a part from those of a joint plan.
 func stepsOf(part *plan.Plan, all map[string]plan.Step) *plan.Result {

@@ -75,9 +75,12 @@ func stackSummary(r *deploy.Result, err error) []string {
 		lines = append(lines, releaseLines(r.Rollback)...)
 	}
 	counts := lo.CountValuesBy(r.Releases, standingOf)
-	total := "Stack: nothing to do"
+	total := "The stack has no releases here"
 	for i, word := range lo.Filter([]string{"deployed", "uninstalled", "unchanged", "failed", "not started"}, func(word string, _ int) bool { return counts[word] > 0 }) {
 		total = lo.Ternary(i == 0, "Stack of "+text.Count(len(r.Releases), "release")+": ", total+", ") + fmt.Sprint(counts[word], " ", word)
+	}
+	if len(r.Releases) == 0 {
+		return []string{total}
 	}
 	lines = append(lines, total+", in "+text.Duration(r.Result.Ended.Sub(r.Result.Started)))
 	if path := render.CriticalPath(r.Plan, r.Result); err == nil && r.Changed && path != "" {

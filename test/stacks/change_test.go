@@ -2,6 +2,8 @@ package stacks_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -93,6 +95,21 @@ func TestStackInANamespaceOfItsOwnMaking(t *testing.T) {
 	s.reads(0, "apply")
 	s.run(0, "uninstall")
 	s.equal(s.get("namespace/"+s.ns, ".metadata.name"), "")
+}
+
+func TestClusterPicksItsOwnVersion(t *testing.T) {
+	s := newSite(t)
+	repository := httptest.NewServer(http.FileServer(http.Dir(s.path("repository"))))
+	defer repository.Close()
+	s.chart("app", configMap("v{{ .Chart.Version }}", "1"))
+	for _, version := range []string{"1.9.0", "1.10.0", "2.0.0"} {
+		s.cluster.Helm(t, "package", s.path("app"), "--version", version, "--destination", s.path("repository"))
+	}
+	s.cluster.Helm(t, "repo", "index", s.path("repository"))
+	s.write("stack.yaml", stackFile("test", "{name: app, chart: app, repo: '"+repository.URL+"', version: 1.10}")+
+		"\nclusters: [{name: staging, context: a}, {name: prod, context: b, releases: {app: {version: 1.9.0}}}]")
+	s.says(s.run(0, "graph", "--to", "staging"), "ConfigMap v1.10.0")
+	s.says(s.run(0, "graph", "--to", "prod"), "ConfigMap v1.9.0")
 }
 
 func TestTwoClusters(t *testing.T) {

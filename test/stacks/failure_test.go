@@ -2,6 +2,7 @@ package stacks_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -70,19 +71,26 @@ func TestSameCommandFinishesAfterAKill(t *testing.T) {
 	s.write("api.yaml", held("api", "1"))
 	s.write("web.yaml", configMap("web", "1"))
 	s.stack(plain("db"), plain("api", "needs: [db]"), plain("web", "needs: [api]"))
-	wait, kill := s.start("stack", "apply", s.path("stack.yaml"), "--lock-duration", "5s")
+	wait, signal := s.start("stack", "apply", s.path("stack.yaml"), "--rollback-on-failure")
 	s.await("api:1:pending-install")
+	signal(os.Interrupt)
+	s.says(wait(130), "release api: interrupted", "releases not started: web")
+	s.equal(s.revisions()+s.get("leases", ".items[*].spec.holderIdentity"), "api:1:failed db:1:deployed")
+
+	wait, signal = s.start("stack", "apply", s.path("stack.yaml"), "--lock-duration", "5s")
+	s.await("api:2:pending-install")
 	s.says(s.run(4, "apply", "--lock-timeout", "0"), "release api", "locked")
-	kill()
+	signal(os.Kill)
 	wait(-1)
 	s.open()
 	s.run(0, "apply")
-	s.equal(s.revisions(), "api:1:deployed db:1:deployed web:1:deployed")
+	s.equal(s.revisions(), "api:1:failed api:2:deployed db:1:deployed web:1:deployed")
 }
 
 func TestOverlappingStacksDoNotDeadlock(t *testing.T) {
 	s := newSite(t)
 	// a and b wait for each other's objects, and c and d are needed in opposite orders.
+	// e and f are like a and b, and can be locked only once their Namespace is there.
 	home := "namespace: " + s.cluster.NamespaceName(t) + ", createNamespace: true"
 	mounts := func(name, other string) []string {
 		return []string{configMap(name, "1"), deployment(name, "1s", fmt.Sprintf("volumes: [{name: v, configMap: {name: %s}}]", other))}
@@ -91,9 +99,10 @@ func TestOverlappingStacksDoNotDeadlock(t *testing.T) {
 	s.write("b.yaml", mounts("b", "a")...)
 	s.write("c.yaml", deployment("c", "1s", ""))
 	s.write("d.yaml", deployment("d", "1s", ""))
-	s.write("e.yaml", configMap("e", "1"))
-	s.write("one.yaml", stackFile("one", plain("a"), plain("b"), plain("c"), plain("d", "needs: [c]"), plain("e", home)))
-	s.write("two.yaml", stackFile("two", plain("b"), plain("a"), plain("d"), plain("c", "needs: [d]"), plain("e", home)))
+	s.write("e.yaml", mounts("e", "f")...)
+	s.write("f.yaml", mounts("f", "e")...)
+	s.write("one.yaml", stackFile("one", plain("a"), plain("b"), plain("c"), plain("d", "needs: [c]"), plain("e", home), plain("f", home)))
+	s.write("two.yaml", stackFile("two", plain("b"), plain("a"), plain("d"), plain("c", "needs: [d]"), plain("f", home), plain("e", home)))
 	one, _ := s.start("stack", "apply", s.path("one.yaml"), "--lock-timeout", "2m")
 	two, _ := s.start("stack", "apply", s.path("two.yaml"), "--lock-timeout", "2m")
 	one(0)

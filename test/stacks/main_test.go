@@ -189,8 +189,8 @@ func (s *site) await(part string) {
 	})
 }
 
-// start runs a command in the background. wait returns what it printed, and kill ends it at once.
-func (s *site) start(args ...string) (wait func(code int) string, kill func()) {
+// start runs a command in the background. wait returns what it printed, and signal sends it one.
+func (s *site) start(args ...string) (wait func(code int) string, signal func(os.Signal)) {
 	s.Helper()
 	var out strings.Builder
 	cmd := s.proxy.Command(s.Context(), testbed.Binary(s), args...)
@@ -202,7 +202,7 @@ func (s *site) start(args ...string) (wait func(code int) string, kill func()) {
 			s.Fatalf("%v: exit code %d, want %d\n%s", args, cmd.ProcessState.ExitCode(), code, &out)
 		}
 		return out.String()
-	}, func() { s.must(cmd.Process.Kill()) }
+	}, func(signal os.Signal) { s.must(cmd.Process.Signal(signal)) }
 }
 
 func (s *site) crd(kind, scope string) string {

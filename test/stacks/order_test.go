@@ -48,7 +48,7 @@ func TestLifeOfAStack(t *testing.T) {
 	s.run(0, "uninstall")
 	s.inOrder("delete", "configmaps/api", "deployments/db", "secrets/planrun.stack.test")
 	s.equal(s.get("secrets,leases,deployments", ".items[*].metadata.name"), "")
-	s.reads(0, "uninstall")
+	s.says(s.reads(0, "uninstall", "--confirm"), "no releases")
 }
 
 func TestSlowReleaseHoldsUpOnlyItsDependants(t *testing.T) {
@@ -127,7 +127,7 @@ func TestChartIsPlannedAgainAfterWhatItLooksUp(t *testing.T) {
 
 	s.says(s.reads(0, "graph"), "drawn empty")
 	s.says(s.reads(0, "plan"), "strict: this plan is provisional", "lenient: this plan is provisional")
-	s.run(0, "apply")
+	s.says(s.run(0, "apply"), "created   strict: ConfigMap $NS/strict", "done      release strict", "done      release db", "done      release web")
 	s.equal(s.get("cm/strict", ".data.v")+s.get("cm/lenient", ".data.v"), "oneone")
 	s.inOrder("", "configmaps/strict", "configmaps/web")
 	if out := s.reads(0, "plan", "--exit-code"); strings.Contains(out, "provisional") {
@@ -167,8 +167,15 @@ func TestPartOfAStack(t *testing.T) {
 	write("2")
 	s.run(0, "apply", "--release", "api", "--prune-releases")
 	s.equal(s.revisions(), "api:1:superseded api:2:deployed db:1:deployed")
+
+	// What the release that cannot be read may want is pruned only by a run that can read it.
+	s.write("api.yaml", configMap("renamed", "1"))
+	s.says(s.run(0, "apply", "--release", "api"), `kept ConfigMap $NS/api: it may be moving to release "other"`)
+	s.stack(plain("db"), plain("api", "needs: [db]"))
+	s.run(0, "apply")
+	s.equal(s.get("cm/api", ".metadata.name"), "")
 	s.run(0, "uninstall", "--release", "api")
-	s.equal(s.revisions(), "db:1:deployed")
+	s.equal(s.revisions(), "db:1:superseded db:2:deployed")
 }
 
 func TestWatchesAndDiscoveryAreShared(t *testing.T) {

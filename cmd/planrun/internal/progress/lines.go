@@ -120,6 +120,8 @@ func (b *board) headline() string {
 		return "Rolling back " + text.Count(len(b.members), "release")
 	case b.members != nil:
 		return "Running the plan of " + text.Count(len(b.members), "release")
+	case key.Name == "" && len(b.objects) == 0:
+		return "" // a stack with no release left
 	case key.Name == "":
 		return "Waiting for " + text.Count(len(b.objects), "object")
 	case b.plan.Action == resource.Uninstall:
