@@ -24,7 +24,7 @@ help: ## List the targets
 build: ## Build bin/planrun
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/planrun ./cmd/planrun
 
-demo: build ## Deploy the example shop, then a broken upgrade, on a throw-away cluster
+demo: build ## Deploy the example shop, a broken upgrade and a stack, on a throw-away cluster
 	@hack/demo
 
 test: build ## Unit and integration tests, with the race detector (PACKAGES, TESTFLAGS)

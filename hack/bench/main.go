@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	defaultWorkloads = "chain lanes apps configs configs-10x chart"
-	defaultTools     = "floor planrun helm-tuned kubectl fluxssa"
+	defaultWorkloads = "chain lanes apps configs configs-10x stack stack-10x chart"
+	defaultTools     = "floor planrun helm-tuned kubectl fluxssa helmfile"
 )
 
 func main() {
@@ -61,6 +62,10 @@ func bench(workloadList, toolList string, runs int, show bool) error {
 	defer stop()
 
 	var failures []error
+	if _, err := exec.LookPath("helmfile"); err != nil && !show && slices.Contains(toolNames, "helmfile") {
+		fmt.Fprintln(os.Stderr, "bench: helmfile is not on PATH, and is left out; conda-forge has it")
+		toolNames = slices.DeleteFunc(toolNames, func(tool string) bool { return tool == "helmfile" })
+	}
 	for _, name := range workloadNames {
 		w := workloads()[name]
 		if show {

@@ -89,7 +89,14 @@ func (r racer) deploy(ctx context.Context, version int) (sample, error) {
 	); err != nil {
 		return sample{}, err
 	}
-	command := r.tool.command(chart, toolTimeout.String())
+	var command []string
+	if lanes := r.workload.lanes; lanes == 0 {
+		command = r.tool.command(chart, toolTimeout.String())
+	} else if err := writeStack(chart, lanes, version); err != nil {
+		return sample{}, err
+	} else {
+		command = r.tool.stack(r.scratch, toolTimeout.String())
+	}
 	if r.workload.chart != nil && r.tool.renders {
 		dir := filepath.Join(r.scratch, "chart")
 		for name, text := range r.workload.chart(version) {
@@ -100,13 +107,13 @@ func (r racer) deploy(ctx context.Context, version int) (sample, error) {
 		}
 		command[slices.IndexFunc(command, func(arg string) bool { return strings.HasPrefix(arg, chart) })] = dir
 	}
-	if command[0] != "helm" && command[0] != "kubectl" {
+	if !slices.Contains([]string{"helm", "kubectl", "helmfile"}, command[0]) {
 		command[0] = filepath.Join(r.bin, command[0])
 	}
 	cmd := r.seen.Command(ctx, filepath.Join(r.bin, "measure"), append([]string{figures, (toolTimeout + 30*time.Second).String()}, command...)...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	// The tool's discovery cache is cold at its first step, whatever the testbed has cached.
-	cmd.Env = append(cmd.Env, "KUBECACHEDIR="+filepath.Join(r.scratch, "cache"))
+	cmd.Env = append(cmd.Env, "KUBECACHEDIR="+filepath.Join(r.scratch, "cache"), "HELMFILE_UPGRADE_NOTICE_DISABLED=1")
 
 	before, err := settle(ctx, r.cluster)
 	if err != nil {

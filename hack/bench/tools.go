@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // tool is what a careful user runs to deploy and wait.
 type tool struct {
@@ -11,6 +14,9 @@ type tool struct {
 	orders bool
 	// renders says that it takes a chart in place of a file.
 	renders bool
+	// stack deploys the stack in a directory, if it has at most mostLanes.
+	stack     func(dir, timeout string) []string
+	mostLanes int
 }
 
 const template = "/templates/all.yaml"
@@ -24,7 +30,11 @@ func tools() map[string]tool {
 	return map[string]tool{
 		"planrun": {orders: true, renders: true, command: func(chart, timeout string) []string {
 			return []string{"planrun", "apply", chart + template, "-n", namespace, "-r", "app", "--timeout", timeout}
+		}, mostLanes: math.MaxInt, stack: func(dir, timeout string) []string {
+			return []string{"planrun", "stack", "apply", dir + "/stack.yaml", "--timeout", timeout}
 		}},
+		// helmfile starts a Helm for each release of a level at once, so it gets only the small stack.
+		"helmfile":   {mostLanes: 8, stack: func(dir, _ string) []string { return []string{"helmfile", "sync", "-f", dir + "/helmfile.yaml"} }},
 		"floor":      {orders: true, command: func(chart, _ string) []string { return []string{"floor", chart + template} }},
 		"fluxssa":    {command: func(chart, timeout string) []string { return []string{"fluxssa", chart + template, timeout} }},
 		"helm":       helm(),

@@ -22,6 +22,8 @@ type workload struct {
 	steps   []step
 	// ordered workloads are only for the tools that can order Deployments.
 	ordered bool
+	// lanes is set for a stack, whose objects are spread over many releases.
+	lanes int
 	// chart holds the files of a chart that renders the objects. The tools that can render get it instead of them.
 	chart func(version int) map[string]string
 
@@ -38,7 +40,12 @@ type step struct {
 	version int
 }
 
-func (w workload) suits(t tool) bool { return t.orders || !w.ordered }
+func (w workload) suits(t tool) bool {
+	if w.lanes > 0 {
+		return t.stack != nil && w.lanes <= t.mostLanes
+	}
+	return t.command != nil && (t.orders || !w.ordered)
+}
 
 func workloads() map[string]workload {
 	install, three := []step{{"install", 1}}, []step{{"install", 1}, {"no-op", 1}, {"upgrade", 2}}
@@ -59,6 +66,9 @@ func workloads() map[string]workload {
 
 		"chart":       {objects: apps(100), chart: appsChart(100), mode: testbed.Sim, steps: three},
 		"chart-small": {objects: apps(5), chart: appsChart(5), mode: testbed.Sim, steps: three},
+
+		"stack":     stackOf(8, three),
+		"stack-10x": stackOf(80, three),
 
 		"apps-far":      {objects: apps(100), mode: testbed.Sim, steps: three, roundTrip: far},
 		"configs-far":   {objects: configs(1000), mode: testbed.Bare, steps: three, roundTrip: far},
