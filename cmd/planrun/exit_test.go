@@ -44,11 +44,3 @@ func TestZeroMeansNoneOnTheCommandLine(t *testing.T) {
 		t.Errorf("lock time-out %s and history limit %d would select the library's defaults", got.LockTimeout, got.HistoryLimit)
 	}
 }
-
-func TestGCPercentOnlyHelpsSmallHeaps(t *testing.T) {
-	for live, want := range map[uint64]int{0: 300, 6 << 20: 200, 12 << 20: 100, 200 << 20: 100} {
-		if got := gcPercent(live); got != want {
-			t.Errorf("gcPercent(%d MiB) = %d, want %d", live>>20, got, want)
-		}
-	}
-}

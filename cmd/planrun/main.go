@@ -7,13 +7,14 @@ package main
 import (
 	"context"
 	"os"
+
+	_ "github.com/planrun/planrun/cmd/planrun/internal/collector" // sets the heap's growth before other packages allocate
 )
 
 // version is set by the linker: -X main.version=v1.2.3.
 var version string
 
 func main() {
-	tuneGC()
 	ctx, signals := watchSignals(context.Background(), func() { os.Exit(exitInterrupted) })
 	a := &app{stdin: os.Stdin, stdout: &resultWriter{file: os.Stdout}, stderr: os.Stderr, signals: signals}
 	os.Exit(a.main(ctx, os.Args))

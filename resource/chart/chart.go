@@ -135,7 +135,7 @@ func load(ctx context.Context, ref string, opts Options) (*Chart, error) {
 	case meta.Deprecated:
 		f.warn(loaded.Name(), "this chart is deprecated")
 	}
-	if err := checkDecrypted(loaded.Values, ""); err != nil {
+	if err := checkDecrypted(loaded.Values, "", false); err != nil {
 		return nil, fmt.Errorf("values.yaml: %w", err)
 	}
 	if err := f.addDependencies(ctx, loaded, dir, 0); err != nil {

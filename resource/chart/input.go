@@ -105,7 +105,7 @@ func (in Input) Render(ctx context.Context, req resource.Request) (resource.Rend
 
 // settleValues applies Helm's rules for the last revision's values.
 func (j *job) settleValues() (remarks []string, err error) {
-	if err := checkDecrypted(j.Values, ""); err != nil {
+	if err := checkDecrypted(j.Values, "", false); err != nil {
 		return nil, err
 	}
 	// Coalescing with an empty chart is Helm's deep copy, which keeps the types of numbers.

@@ -110,13 +110,15 @@ func TestReadValues(t *testing.T) {
 -- text --
 from a file
 -- sops.yaml --
-{password: "ENC[AES256_GCM,data:x]", sops: {mac: x}}
+{password: "ENC[AES256_GCM,data:eA==,iv:aXY=,tag:dGFn,type:str]", sops: {mac: x}}
 -- part.yaml --
-db: {passwords: ["ENC[AES256_GCM,data:x]"]}
+db: {passwords: ["ENC[AES256_GCM,data:eA==,iv:aXY=,tag:dGFn,type:str]"]}
 -- vault.yaml --
 $ANSIBLE_VAULT;1.1;AES256
+-- age.yaml --
+key: "-----BEGIN AGE ENCRYPTED FILE-----"
 -- operator.yaml --
-objects: [{password: "ENC[AES256_GCM,data:x]", sops: {mac: x}}]
+objects: [{password: "ENC[AES256_GCM,data:eA==,iv:aXY=,tag:dGFn,type:str]", sops: {mac: x}}]
 -- broken.yaml --
 a: 1
 password: *hunter2
@@ -139,6 +141,7 @@ password: *hunter2
 	for want, sources := range map[string]chart.ValueSources{
 		"sops.yaml: these values are encrypted": {Files: in("sops.yaml")},
 		"db.passwords[0] is encrypted":          {Files: in("part.yaml")},
+		"key is encrypted with age":             {Files: in("age.yaml")},
 		"Ansible Vault":                         {Files: in("vault.yaml")},
 		"broken.yaml: ":                         {Files: in("broken.yaml")},
 		"must be a mapping":                     {Files: in("list.yaml")},

@@ -168,7 +168,7 @@ func (i *index) find(name, version string) (*repo.ChartVersion, error) {
 	versions := i.parsed.Entries[name]
 	if len(versions) == 0 {
 		if near, ok := suggest.Nearest(name, slices.Sorted(maps.Keys(i.parsed.Entries))); ok {
-			return nil, fmt.Errorf("%w chart %q; is %q meant?", errNotListed, name, near) //nolint:staticcheck // It is a question.
+			return nil, fmt.Errorf("%w chart %q; is %q meant?", errNotListed, name, near)
 		}
 		return nil, fmt.Errorf("%w chart %q", errNotListed, name)
 	}

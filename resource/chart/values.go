@@ -19,6 +19,7 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/planrun/planrun/resource"
+	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
 // Values are a user's values for a chart, as they would stand in a values file.
@@ -115,7 +116,7 @@ func (s ValueSources) readFile(ctx context.Context, name string) (Values, error)
 	if info, err := os.Stat(name); len(data) == 0 && (name == "-" || err == nil && info.Mode()&fs.ModeNamedPipe != 0) {
 		return nil, errors.New("the pipe is empty: did the command that writes it fail? For no values, write {}")
 	}
-	if tool := encryptedBy(string(data[:min(len(data), 64)])); tool != "" {
+	if tool := yamldoc.Cipher(string(data[:min(len(data), 64)])); tool != "" && tool != "SOPS" { // SOPS encrypts single values.
 		return nil, fmt.Errorf("this file is encrypted with %s; %s", tool, decryptFirst)
 	}
 	values, err := loader.LoadValues(bytes.NewReader(data))
@@ -126,7 +127,7 @@ func (s ValueSources) readFile(ctx context.Context, name string) (Values, error)
 		_, cause, _ := strings.Cut(err.Error(), "yaml: ")
 		return nil, errors.New(quoted.ReplaceAllString(cmp.Or(cause, err.Error()), hidden))
 	}
-	return values, checkDecrypted(values, "")
+	return values, checkDecrypted(values, "", true)
 }
 
 // quoted matches where the YAML parser repeats its input.
@@ -162,31 +163,21 @@ const (
 	hidden       = "(hidden)"
 )
 
-// encryptedBy names the tool whose ciphertext text begins with, if any.
-func encryptedBy(text string) string {
-	for prefix, tool := range map[string]string{
-		"ENC[AES256_GCM,": "SOPS", "$ANSIBLE_VAULT;": "Ansible Vault", "\x00GITCRYPT": "git-crypt",
-		"age-encryption.org/": "age", "-----BEGIN AGE ENCRYPTED FILE": "age", "-----BEGIN PGP MESSAGE": "PGP",
-	} {
-		if strings.HasPrefix(text, prefix) {
-			return tool
-		}
-	}
-	return ""
-}
-
 // checkDecrypted refuses ciphertext that would be deployed as if it were the
 // password. Values that carry their own SOPS metadata below the top level are
-// meant for an operator in the cluster, and so are age and PGP messages.
-func checkDecrypted(value any, path string) error {
+// meant for an operator in the cluster. Other tools' messages may be too, so they
+// are refused only in a values file.
+func checkDecrypted(value any, path string, inFile bool) error {
 	switch value := value.(type) {
 	case string:
-		if tool := encryptedBy(value); tool == "SOPS" || tool == "Ansible Vault" {
+		if tool := yamldoc.Cipher(value); tool == "SOPS" || tool == "Ansible Vault" {
 			return fmt.Errorf("the value of %s is encrypted with %s; %s", path, tool, decryptFirst)
+		} else if tool != "" && inFile {
+			return fmt.Errorf("the value of %s is encrypted with %s; decrypt it first or, if a program in the cluster does that, give it with --set-file", path, tool)
 		}
 	case []any:
 		for i, item := range value {
-			if err := checkDecrypted(item, fmt.Sprintf("%s[%d]", path, i)); err != nil {
+			if err := checkDecrypted(item, fmt.Sprintf("%s[%d]", path, i), inFile); err != nil {
 				return err
 			}
 		}
@@ -198,7 +189,7 @@ func checkDecrypted(value any, path string) error {
 			return nil
 		}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if err := checkDecrypted(value[key], strings.TrimPrefix(path+"."+key, ".")); err != nil {
+			if err := checkDecrypted(value[key], strings.TrimPrefix(path+"."+key, "."), inFile); err != nil {
 				return err
 			}
 		}

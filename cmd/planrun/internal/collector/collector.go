@@ -1,4 +1,7 @@
-package main
+// Package collector tunes Go's garbage collector for a short run. It does so
+// when it is imported, and imports next to nothing, so that it is initialised
+// before Helm's packages: their start would otherwise cost two collections.
+package collector
 
 import (
 	"os"
@@ -13,7 +16,7 @@ import (
 // At 24 MiB, a release of 1,000 objects already peaks near 100 MiB.
 const gcHeadroom = 12 << 20
 
-func tuneGC() {
+func init() {
 	if os.Getenv("GOGC") == "" {
 		retuneGC()
 	}
