@@ -72,7 +72,7 @@ func (a amendment) apply(data []byte, namespace string) ([]byte, error) {
 	others := lo.Reject(r.Releases, func(e entry, _ int) bool {
 		return slices.ContainsFunc(a.Put, e.is) || slices.ContainsFunc(a.Drop, e.is)
 	})
-	if r.Format, r.Releases = recordFormat, append(others, a.Put...); len(r.Releases) == 0 {
+	if r.Format, r.Releases = recordFormat, slices.Concat(others, a.Put); len(r.Releases) == 0 {
 		return nil, nil
 	}
 	slices.SortFunc(r.Releases, func(x, y entry) int {
