@@ -26,7 +26,7 @@ import (
 )
 
 // patientWrites is how often a write is bound to a version of the object before
-// it goes without one: a controller may change the status faster than a round trip.
+// it is bound only to its UID: a controller may change the status faster than a round trip.
 const patientWrites = 3
 
 var (
@@ -124,7 +124,7 @@ func (r *Runner) sendOwn(ctx context.Context, op operation.Operation, target wri
 		}
 		r.update(op.Resource, func(o *object) { o.version = live.ResourceVersion })
 		if target.Exists, target.Version = true, live.ResourceVersion; attempt == patientWrites {
-			target.Version = ""
+			target.Version, target.UID = "", live.UID
 		}
 	}
 }

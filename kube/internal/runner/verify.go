@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
@@ -45,6 +46,12 @@ func (r *Runner) verify(ctx context.Context, _ operation.Operation) error {
 		errs := make([]error, len(targets))
 		for i, t := range targets {
 			meta := live[t.Op.Resource]
+			if r.lost(t.Op, meta) {
+				t.Op.UID = t.UID
+				err := taken(t.Op, meta)
+				group.Go(func() error { return r.fail(t.Op, err, err.Error()) })
+				continue
+			}
 			if t.Cell == nil {
 				if meta == nil || meta.DeletionTimestamp != nil {
 					group.Go(func() error { return r.fail(t.Op, errDeleted, errDeleted.Error()) })
@@ -74,4 +81,15 @@ func (r *Runner) verify(ctx context.Context, _ operation.Operation) error {
 			return err
 		}
 	}
+}
+
+// lost reports whether another release has adopted an object that was this one's, and so has written its own manifest over it.
+func (r *Runner) lost(op operation.Operation, live api.Meta) bool {
+	if live == nil || op.Manifest == nil || op.Manifest.Policy.Shared || guard.IsNamespace(op.Resource) {
+		return false
+	}
+	seen := r.seen.Meta(op.Resource)
+	had := r.object(op.Resource).written || seen != nil && r.guard.Owns(observe.Live(seen), false)
+	owner, _ := guard.Owner(observe.Live(live))
+	return had && owner != "" && !r.guard.Owns(observe.Live(live), false)
 }

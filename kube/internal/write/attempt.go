@@ -2,7 +2,6 @@ package write
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -116,8 +115,8 @@ func (a *attempt) read(ctx context.Context) error {
 			return err
 		}
 	}
-	if a.Version != "" && a.Version != live.GetResourceVersion() && !a.stillAsSeen(live) {
-		return apierrors.NewConflict(schema.GroupResource{Group: a.Kind.Group, Resource: a.Kind.Plural}, a.ID.Name, errors.New("it has changed hands"))
+	if a.Version != "" && a.Version != live.GetResourceVersion() && !a.stillAsSeen(live) || a.UID != "" && a.UID != live.GetUID() {
+		return a.changedHands()
 	}
 	if err := a.take(ctx, live); err != nil {
 		return err

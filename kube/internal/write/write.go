@@ -5,12 +5,15 @@ package write
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planrun/planrun/internal/marks"
@@ -46,12 +49,18 @@ type Object struct {
 	// Version is the resourceVersion that a live object must have, or empty for any.
 	// An object that is missing is created whatever it says.
 	Version string
+	// UID, if Version is empty, is the only object that may be written.
+	UID types.UID
 }
 
 // NoVersion is a [Object.Version] that no object has, so that an apply can only create.
 const NoVersion = "1"
 
 func (o Object) path() string { return o.Kind.Path(o.ID.Namespace, o.ID.Name) }
+
+func (o Object) changedHands() error {
+	return apierrors.NewConflict(schema.GroupResource{Group: o.Kind.Group, Resource: o.Kind.Plural}, o.ID.Name, errors.New("it has changed hands"))
+}
 
 // Apply makes one attempt. The reply is an [api.Object] if whole is set, and may be only its metadata otherwise.
 // Fields that others have taken are taken back: the manifest is the source.
@@ -68,9 +77,11 @@ func (w Writer) DryRun(ctx context.Context, o Object) (api.Object, error) {
 
 // send is one server-side apply.
 func (w Writer) send(ctx context.Context, o Object, object map[string]any, accept string, dryRun bool) ([]byte, error) {
+	object = maps.Clone(object)
 	if o.Version != "" {
-		object = maps.Clone(object)
 		ownChild(object, "metadata")["resourceVersion"] = o.Version
+	} else if o.UID != "" {
+		ownChild(object, "metadata")["uid"] = o.UID
 	}
 	body, err := json.Marshal(object)
 	if err != nil {
@@ -81,10 +92,15 @@ func (w Writer) send(ctx context.Context, o Object, object map[string]any, accep
 	// An apply rejects unknown fields whatever this says. Any other value only makes
 	// the server parse the body a second time, for repeated keys that a map cannot have.
 	query.Set("fieldValidation", "Ignore")
-	return w.Client.Once(ctx, api.Request{
+	reply, err := w.Client.Once(ctx, api.Request{
 		Method: http.MethodPatch, Path: o.path(), Query: query,
 		ContentType: string(types.ApplyYAMLPatchType), Accept: accept, Body: yamlSafe(body),
 	})
+	// The server takes another object's UID for a change of an immutable field.
+	if o.UID != "" && apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid") {
+		return nil, o.changedHands()
+	}
+	return reply, err
 }
 
 // CheckReplacement asks whether the object could be created if the present one
