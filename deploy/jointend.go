@@ -144,6 +144,8 @@ func (g *group) undo(ctx context.Context, result *Result, failure *RunError) {
 			if undo, err := builder.UndoOf(m.part, m.part.History); err != nil {
 				refuse(m, err)
 			} else {
+				// The plan's own limit was raised for the sake of this undo.
+				undo.Shape.HistoryLimit = m.Shape.HistoryLimit
 				given.Task, given.Input, given.Shape = lo.Ternary(undo.Revision > 0, TaskDeploy, TaskUninstall), nil, undo.Shape
 				undos[m.Target] = undo
 			}

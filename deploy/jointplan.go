@@ -151,7 +151,7 @@ func (m *member) assemble(d *draft) (err error) {
 		return nil
 	}
 	in.Cluster, in.Peers, in.Follows, in.Resources = m.Target.Cluster, m.site.peers, m.stirred, m.site.peers.Settle(in.Resources)
-	if m.s.opts.RollbackOnFailure {
+	if m.s.opts.RollbackOnFailure && !m.s.undoing {
 		in.HistoryLimit = builder.LimitForUndo(in.HistoryLimit, in.History)
 	}
 	d.plan, err = d.rebuild(nil)

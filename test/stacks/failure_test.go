@@ -43,7 +43,7 @@ func TestRollbackTakesBackWhatTheRunRevised(t *testing.T) {
 	s.stack(append(releases, plain("new", "needs: [db]"), plain("api", "needs: [same, new]"))...)
 	s.proxy.ResetRequests()
 	s.says(s.run(1, "apply", "--rollback-on-failure", "--history-limit", "1"), "took back 3 releases")
-	s.equal(s.revisions(), "api:1:superseded api:2:failed api:3:deployed db:2:superseded db:3:deployed same:1:deployed web:1:deployed")
+	s.equal(s.revisions(), "api:3:deployed db:3:deployed same:1:deployed web:1:deployed")
 	s.inOrder("", "secrets/sh.helm.release.v1.api.v3", "secrets/sh.helm.release.v1.db.v3")
 	s.equal(s.get("cm", `range .items[?(@.data.v)]}{.metadata.name}={.data.v} {end`), "api=1 db=1 moves=1 same=1 theirs=0 web=1 ")
 	s.equal(s.get("cm/moves", ".metadata.uid"), uid)
