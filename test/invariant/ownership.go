@@ -48,6 +48,10 @@ func (j *judge) foundStays(o *object, deletion *version) {
 	if i < 0 || slices.ContainsFunc(j.runsAt(deletion.revision), func(r *Run) bool { return j.lists(r.Deletable, o) && deletion.revision <= j.intentEnds(r) }) {
 		return
 	}
+	// A repair makes no revision: the one that wants the object is deployed already.
+	if status(j.newest(life[i].revision)) == "deployed" {
+		return
+	}
 	for _, deployed := range j.became("deployed", life[i].revision, deletion.revision) {
 		runs := j.runsAt(deployed)
 		if len(runs) == 0 || slices.ContainsFunc(runs, func(r *Run) bool { return j.lists(r.Wanted, o) || j.lists(r.Deletable, o) }) {

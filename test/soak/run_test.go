@@ -122,11 +122,12 @@ func (s *sequence) run(c command, m mishap) ending {
 	p := s.proxies[c.actor]
 	for try := 1; ; try++ {
 		end := s.runOnce(p, c, m)
-		if try == 5 || !strings.Contains(end.output, "error: cannot reach the cluster") || len(p.Requests().Where(proxy.Match{Verb: proxy.Write})) > 0 {
+		if try == 20 || !strings.Contains(end.output, "error: cannot reach the cluster") || len(p.Requests().Where(proxy.Match{Verb: proxy.Write})) > 0 {
 			return end
 		}
 		s.totals.add(runs + ", repeated for a late first reply")
 		p.Calm()
+		time.Sleep(time.Duration(try) * time.Second)
 	}
 }
 
