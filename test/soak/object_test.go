@@ -125,7 +125,7 @@ func (o object) manifest() string {
 	apiVersion, body := "v1", ""
 	switch o.kind {
 	case "ConfigMap":
-		body = fmt.Sprintf("data: {%s: %q}", o.dataKey(), o.bulk)
+		body = fmt.Sprintf("data: {%s: %q}", o.dataKey(), "value"+o.bulk)
 	case "Secret":
 		body = fmt.Sprintf("stringData: {%s: %q%s}", o.dataKey(), o.password(), when(o.name == randomName, `, password: "{{ randAlphaNum 20 }}"`))
 	case "Service":
@@ -156,7 +156,7 @@ func (o object) parsed() *unstructured.Unstructured {
 // for a manifest and a live object. It leaves out what a stranger adds.
 func traits(object *unstructured.Unstructured) string {
 	o := fields.Map(object.Object)
-	list := []string{"edition=" + object.GetAnnotations()[editionMark]}
+	list := []string{"edition=" + object.GetAnnotations()[editionMark], object.GetAnnotations()["planrun.dev/after"]}
 	for _, field := range []string{"data", "stringData"} {
 		for key := range o.Map(field) {
 			value := o.Text(field, key)

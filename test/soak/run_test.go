@@ -44,6 +44,7 @@ func (s *sequence) attempt(c command, m mishap) {
 		})
 	}
 	visit := s.invite(m.deeds)
+	s.takeBackEdits()
 	before := s.state()
 	end := s.run(c, m)
 	startBeside()

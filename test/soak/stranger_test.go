@@ -2,7 +2,6 @@ package soak_test
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"strings"
 	"sync"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
+	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/test/proxy"
 )
 
@@ -60,6 +60,8 @@ const (
 const (
 	strangerName    = "stranger"
 	strangerEdition = 99
+	// byHand is the value of an edited key. It is base64, for a Secret.
+	byHand = "aGFuZA=="
 )
 
 func (d deed) String() string { return fmt.Sprint(d.act, " ", d.target.key(), " ", d.moment) }
@@ -211,15 +213,14 @@ func set(object fields.Map, value any, path ...string) {
 
 // edit changes fields that the manifest sets. Where shapes change, it also takes fields that a later manifest drops or excludes.
 func (s *sequence) edit(o object, live fields.Map) {
-	value := base64.StdEncoding.EncodeToString([]byte("by hand"))
 	set(live, "edited", "metadata", "annotations", editionMark)
 	if o.kind != "Deployment" {
 		for key := range live.Map("data") {
 			if s.reshapes && strings.HasPrefix(key, "edition-") {
-				set(live, value, "data", key)
+				set(live, byHand, "data", key)
 			}
 		}
-		set(live, value, "data", "theirs")
+		set(live, byHand, "data", "theirs")
 		return
 	}
 	container := live.Maps("spec", "template", "spec", "containers")[0]
@@ -229,6 +230,26 @@ func (s *sequence) edit(o object, live fields.Map) {
 		container["env"] = []any{map[string]any{"name": "MODE", "value": "by-hand"}}
 		if live.Text("spec", "strategy", "type") != "Recreate" {
 			set(live, int64(2), "spec", "strategy", "rollingUpdate", "maxSurge")
+		}
+	}
+}
+
+// takeBackEdits removes the edited keys that no revision in force has, as in an object that outlived
+// its release. They are then the stranger's own, which a deploy must leave.
+func (s *sequence) takeBackEdits() {
+	if !s.stranger || !s.reshapes {
+		return
+	}
+	state := s.state()
+	_, good, _ := lo.FindLastIndexOf(state.records, func(r *release.Record) bool { return r.Status == release.Deployed })
+	inForce := lo.FlatMap(state.records[max(good, 0):], func(r *release.Record, _ int) []object {
+		return lo.Ternary(r.Status == release.Deployed || r.Status == release.Failed || r.Status.Pending(), s.versionOf(r).objects, nil)
+	})
+	for _, o := range lo.UniqBy(s.objects(), func(o object) string { return o.key() + o.dataKey() }) {
+		live := state.objects[o.key()]
+		if live != nil && fields.Map(live.Object).Text("data", o.dataKey()) == byHand &&
+			!lo.SomeBy(inForce, func(known object) bool { return known.key() == o.key() && known.edition == o.edition }) {
+			s.must(ignoreNotFound(s.change(o, func(live fields.Map) { delete(live.Map("data"), o.dataKey()) })))
 		}
 	}
 }
