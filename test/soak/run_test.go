@@ -73,7 +73,8 @@ func (s *sequence) attempt(c command, m mishap) {
 		return
 	}
 	if s.settled = end.code == 0 && !raced && len(visit.touched) == 0; end.code == 0 && !raced {
-		s.verify(c, m.last, before, after, visit.touched)
+		// A run does not wait long to free its lock, and warns if it could not.
+		s.verify(c, m.last && !strings.Contains(end.output, "it expires by itself"), before, after, visit.touched)
 	}
 	if m.again && s.settled {
 		s.attempt(c, mishap{clean: true})
@@ -182,7 +183,7 @@ func (s *sequence) runOnce(p *proxy.Proxy, c command, m mishap) ending {
 		p.SetChances(s.chances)
 	}
 	if m.killAt > 0 {
-		args = append(args, "--lock-duration", "3s") // the next run waits it out
+		args = append(args, "--lock-duration", "5s") // the next run waits it out
 	}
 	ctx, cancel := context.WithTimeout(s.t.Context(), 10*time.Minute)
 	defer cancel()

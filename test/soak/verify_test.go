@@ -18,10 +18,10 @@ import (
 
 // verify compares the namespace with what a command that succeeded was to leave,
 // but for the objects that others touched meanwhile.
-func (s *sequence) verify(c command, last bool, before, after state, touched map[string]bool) {
+func (s *sequence) verify(c command, unlocked bool, before, after state, touched map[string]bool) {
 	s.totals.add("states verified")
 	s.verifyHistory(c, after.records, after.secrets)
-	if lease := after.objects["Lease/planrun."+releaseName]; last && lease != nil {
+	if lease := after.objects["Lease/planrun."+releaseName]; unlocked && lease != nil {
 		if holder := fields.Map(lease.Object).Text("spec", "holderIdentity"); holder != "" || len(after.records) == 0 {
 			s.breach("the Lease is left, held by %q", holder)
 		}
