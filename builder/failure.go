@@ -51,7 +51,7 @@ func Failure(p *plan.Plan, r *plan.Result) *plan.Plan {
 		doomed = sq.runFailureHooks(p.FailureHooks, byID)
 	}
 	for _, t := range turns {
-		supporting := t.event != "" && !runsOnce(t.manifest.ID) && !t.failed()
+		supporting := t.event != "" && !t.manifest.ID.RunsOnce() && !t.failed()
 		if byID[t.manifest.ID] != nil && t.wantsCleanup(past.failed) && (!busy || !supporting) {
 			o := &object{Resource: t.manifest, exists: true, found: found[t.manifest.ID]}
 			sq.order.leftovers, doomed = append(sq.order.leftovers, o), append(doomed, newNode(o, t.event))
@@ -133,12 +133,12 @@ func (sq *sequence) runFailureHooks(hooks []resource.Resource, turns map[resourc
 	for i := range hooks {
 		o := &object{Resource: &hooks[i]}
 		earlier := turns[o.ID]
-		o.exists = runsOnce(o.ID) || o.Policy.Cleanup.BeforeCreation
+		o.exists = o.ID.RunsOnce() || o.Policy.Cleanup.BeforeCreation
 		if earlier != nil && earlier.running() && earlier.works() {
 			sq.warn(o, "does not run as a failure hook: it may still be running")
 			continue
 		}
-		if runsOnce(o.ID) && sq.judge(o, operation.CauseRecreate).Reason != "" {
+		if o.ID.RunsOnce() && sq.judge(o, operation.CauseRecreate).Reason != "" {
 			o.exists = false // a kept Job can only run if it is not there yet
 		}
 		delete(turns, o.ID)

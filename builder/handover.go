@@ -198,7 +198,7 @@ func (past *pastRun) lacksBackend(taker *turn) bool {
 			text, _ := v.(string)
 			return text
 		})
-		return t.creates && t.works() && !runsOnce(t.manifest.ID) && !t.succeeded() && (t.write != plan.Succeeded || t.wait != "" && !t.background) &&
+		return t.creates && t.works() && !t.manifest.ID.RunsOnce() && !t.succeeded() && (t.write != plan.Succeeded || t.wait != "" && !t.background) &&
 			labels.SelectorFromSet(selector).Matches(labels.Set(podLabels))
 	})
 }

@@ -61,7 +61,7 @@ func (a *attempt) reviveSupport(levels []*level, s stage) {
 		}
 		pending = pending || slices.ContainsFunc(l.nodes, func(n *node) bool { return n.event != "" && a.progressOf(n) != succeeded })
 		for _, n := range l.nodes {
-			if pending && !runsOnce(n.ID) && (!n.exists || n.leaving()) && a.progressOf(n) == succeeded {
+			if pending && !n.ID.RunsOnce() && (!n.exists || n.leaving()) && a.progressOf(n) == succeeded {
 				delete(a.hookRuns, hookKey{n.ID, n.event})
 			}
 		}
@@ -77,18 +77,18 @@ func (st steps) runHook(n *node) {
 		return
 	case running:
 		n.reportRun(string(n.event) + " (already started)")
-		if runsOnce(n.ID) {
+		if n.ID.RunsOnce() {
 			n.write = st.then(n, n.step(operation.Create, operation.IfVanished), "")
 		}
 		st.track(n)
 		return
 	case vanished:
-		if runsOnce(n.ID) {
+		if n.ID.RunsOnce() {
 			st.warn(n.object, "runs again for %s: it was started, and vanished before its outcome was seen", n.event)
 		}
 	}
 	n.reportRun(string(n.event))
-	once := runsOnce(n.ID)
+	once := n.ID.RunsOnce()
 	switch {
 	case !n.exists:
 	case n.home && n.nodes[0] == n:

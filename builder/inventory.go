@@ -158,7 +158,7 @@ func (o *object) look(all map[resource.ID]resource.Live, g guard.Guard) {
 	o.storedHook = o.storedHook && o.live.Marks().Hook
 	o.ours = g.Owns(o.live, o.storedHook)
 	// A hook Job or Pod is deleted and created by each run, so it never counts as found.
-	o.found = (o.found || !o.ours) && !o.live.Deleting && (len(o.Policy.Hooks) == 0 || !runsOnce(o.ID))
+	o.found = (o.found || !o.ours) && !o.live.Deleting && (len(o.Policy.Hooks) == 0 || !o.ID.RunsOnce())
 }
 
 // takeUp recognises the Job that an unfinished run has created from this very

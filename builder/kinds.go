@@ -8,8 +8,6 @@ import (
 	"github.com/planrun/planrun/resource"
 )
 
-func runsOnce(id resource.ID) bool { return resource.RunsOnce(id.GroupKind()) }
-
 // definedKind gives the kind that a CRD defines, as far as its manifest is known.
 func definedKind(crd *object) schema.GroupKind {
 	parsed, _ := resource.ParseCRD(crd.Object)

@@ -87,7 +87,7 @@ func (o *object) plainWork() bool { return reconcile.IsJob(o.ID) && !o.isHook() 
 
 // leftAsItIs reports whether no run writes the object while it exists.
 func (o *object) leftAsItIs() bool {
-	return (o.Policy.CreateOnly || o.observed && o.live.Marks().Frozen) && (len(o.Policy.Hooks) == 0 || !runsOnce(o.ID))
+	return (o.Policy.CreateOnly || o.observed && o.live.Marks().Frozen) && (len(o.Policy.Hooks) == 0 || !o.ID.RunsOnce())
 }
 
 // appliedBy reports whether a run of that action writes or awaits the object.

@@ -24,7 +24,7 @@ var stampPath = []string{"spec", "template", "metadata", "annotations", marks.Re
 
 // keepsPodsRunning reports whether the object's pods outlast a deploy, as those of a Job or a CronJob do not.
 func keepsPodsRunning(r *resource.Resource) bool {
-	return refs.RunsPods(r) && r.ID.Group != "batch" && !runsOnce(r.ID) && managed(r.Policy)
+	return refs.RunsPods(r) && r.ID.Group != "batch" && !r.ID.RunsOnce() && managed(r.Policy)
 }
 
 // stampRestarts gives each workload that asks for restart-on-change the stamp of an

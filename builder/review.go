@@ -30,7 +30,7 @@ func (t *turn) begun() bool {
 	return t.write != plan.Skipped
 }
 
-func (t *turn) works() bool { return runsOnce(t.manifest.ID) || refs.RunsPods(t.manifest) }
+func (t *turn) works() bool { return t.manifest.ID.RunsOnce() || refs.RunsPods(t.manifest) }
 
 func (t *turn) failed() bool { return t.begun() && (t.write == plan.Failed || t.wait == plan.Failed) }
 

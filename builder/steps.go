@@ -145,7 +145,7 @@ func (st steps) makeRoom(n *node, condition operation.Condition) {
 
 // underWay reports whether the live object is work that may be running, and must not be cut short.
 func (r *run) underWay(o *object) bool {
-	work := reconcile.IsJob(o.ID) || runsOnce(o.ID) && o.isHook()
+	work := reconcile.IsJob(o.ID) || o.ID.RunsOnce() && o.isHook()
 	return work && o.observed && !o.live.Ended && !r.guard.Allows(o.ID)
 }
 
@@ -174,7 +174,7 @@ func (st steps) track(n *node) {
 	skip := !n.awaited && (!n.manifest().Awaited() || slices.ContainsFunc(st.in.SkipWait, n.matches))
 	background := tracking.NonBlocking && !n.required && !n.awaited
 	// Work that nobody waits for is never known to have succeeded. A chart's other hooks are cleaned up all the same.
-	n.finished = !skip && !background || n.Rendered != nil && n.serial() && !runsOnce(n.ID) || !runsOnce(n.ID) && !refs.RunsPods(n.Resource)
+	n.finished = !skip && !background || n.Rendered != nil && n.serial() && !n.ID.RunsOnce() || !n.ID.RunsOnce() && !refs.RunsPods(n.Resource)
 	if skip {
 		return
 	}

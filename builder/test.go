@@ -14,7 +14,7 @@ func Test(in Input) (*plan.Plan, error) {
 	// What an earlier test has left running is not worth waiting for.
 	in.AllowDelete, in.NoHooks = slices.Clip(in.AllowDelete), false
 	for _, r := range in.Resources {
-		if runsOnce(r.ID) {
+		if r.ID.RunsOnce() {
 			in.AllowDelete = append(in.AllowDelete, resource.Selector{Group: r.ID.Group, Kind: r.ID.Kind, Namespace: r.ID.Namespace, Name: r.ID.Name})
 		}
 	}

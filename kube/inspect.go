@@ -199,7 +199,7 @@ func (v *Survey) checkOwnerReferences(ctx context.Context, p *plan.Plan, scout *
 func (v *Survey) checkImmutables(ctx context.Context, p *plan.Plan) error {
 	// Charts delete a StatefulSet in a hook for this very reason.
 	if slices.ContainsFunc(p.Operations, func(op operation.Operation) bool {
-		return op.Writes() && op.Hook != "" && op.Phase != operation.PhasePost && resource.RunsOnce(op.Resource.GroupKind())
+		return op.Writes() && op.Hook != "" && op.Phase != operation.PhasePost && op.Resource.RunsOnce()
 	}) {
 		return nil
 	}

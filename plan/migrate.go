@@ -72,7 +72,7 @@ func (p *Plan) spellOut(op operation.Operation) {
 	}
 	switch {
 	case op.Manifest == nil:
-	case op.Kind == operation.TrackReadiness && op.Hook != "" && op.UID != "" && resource.RunsOnce(op.Resource.GroupKind()):
+	case op.Kind == operation.TrackReadiness && op.Hook != "" && op.UID != "" && op.Resource.RunsOnce():
 		p.addBefore(op.ID, step(operation.Create, operation.IfVanished), "written before it is ready")
 	case op.Kind == operation.Update:
 		takeOver := step(operation.TakeOver, operation.IfOthersOwn)

@@ -110,9 +110,10 @@ func kindIsNamed(gk schema.GroupKind, word string) bool {
 	return false
 }
 
-// RunsOnce reports whether creating an object of the kind is what does its work, so
+// RunsOnce reports whether creating the object is what does its work, so
 // that applying over an old one does nothing, and creating it again repeats the work.
-func RunsOnce(kind schema.GroupKind) bool {
+func (id ID) RunsOnce() bool {
+	kind := id.GroupKind()
 	switch kind.Group {
 	case "":
 		return kind.Kind == "Pod"

@@ -61,7 +61,7 @@ func (g Guard) Judge(r Request) Verdict {
 func (g Guard) forbids(r Request) string {
 	wanted := r.Cause == operation.CauseRecreate || r.Cause == operation.CauseCleanup
 	// As in Helm, a Job that is kept after the release still makes room for its next run.
-	rerun := r.Cause == operation.CauseRecreate && r.Stored.Cleanup.BeforeCreation && len(r.Stored.Hooks) > 0 && resource.RunsOnce(r.ID.GroupKind())
+	rerun := r.Cause == operation.CauseRecreate && r.Stored.Cleanup.BeforeCreation && len(r.Stored.Hooks) > 0 && r.ID.RunsOnce()
 	live := r.Live.Marks()
 	switch owner, namespace := Owner(r.Live); {
 	case wanted && r.ID.IsCRD() || r.Cause == operation.CauseRecreate && IsNamespace(r.ID):

@@ -117,7 +117,7 @@ func (c comparison) absent() Decision {
 func (c comparison) present() Decision {
 	policy, live := c.desired.Policy, c.live
 	// A Job that is known to have succeeded needs no deployed revision to vouch for it.
-	unchanged := c.intact() && (c.previous.Trusted || resource.RunsOnce(c.desired.ID.GroupKind()))
+	unchanged := c.intact() && (c.previous.Trusted || c.desired.ID.RunsOnce())
 	replace := policy.Recreate == resource.RecreateAlways && (!c.previous.Repeat || !unchanged) ||
 		policy.Recreate == resource.RecreateOnChange && c.changed()
 	switch {

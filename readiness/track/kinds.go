@@ -59,13 +59,10 @@ func Static(r resource.Resource, rules readiness.Rules) bool {
 	return readiness.Judge(r, nil).State == readiness.Ready
 }
 
-// RunsOnce reports whether the object is a Job, a Pod or their like.
-func RunsOnce(id resource.ID) bool { return resource.RunsOnce(id.GroupKind()) }
-
 // Finishes reports whether the object is a Job or its like, or a Pod that is meant to end.
 func Finishes(object *unstructured.Unstructured) bool {
 	kind, policy := object.GroupVersionKind().GroupKind(), fields.Map(object.Object).Text("spec", "restartPolicy")
-	return resource.RunsOnce(kind) && (kind != podKind || policy == "Never" || policy == "OnFailure")
+	return (resource.ID{Group: kind.Group, Kind: kind.Kind}).RunsOnce() && (kind != podKind || policy == "Never" || policy == "OnFailure")
 }
 
 // PodSelectors says where the pods of a manifest or a live object, and a

@@ -64,7 +64,7 @@ func (t *Tracker) doneAnyway(l *look, pause []string) bool {
 		unstructured.RemoveNestedField(resumed.Object, "status", "phase")
 		return judgeBy(nil, resumed).State == readiness.Ready
 	}
-	if t.opts.Written || resource.RunsOnce(l.kind) || len(fields.Map(resumed.Object).Map("status")) == 0 && !t.opts.NoStatus {
+	if t.opts.Written || (resource.ID{Group: l.kind.Group, Kind: l.kind.Kind}).RunsOnce() || len(fields.Map(resumed.Object).Map("status")) == 0 && !t.opts.NoStatus {
 		return false
 	}
 	// The pause itself is a generation, which a paused controller need not report.

@@ -15,7 +15,7 @@ import (
 // judge sets w.progress from the present state.
 func (w *wait) judge(ctx context.Context) {
 	object, gone := w.Cell.State(w.UID)
-	if gone && w.UID != "" && track.RunsOnce(w.Op.Resource) && !w.Op.Settle && w.Cell.Recall(ctx, w.UID, w.Op.ResourceVersion) {
+	if gone && w.UID != "" && w.Op.Resource.RunsOnce() && !w.Op.Settle && w.Cell.Recall(ctx, w.UID, w.Op.ResourceVersion) {
 		object, _ = w.Cell.State(w.UID)
 	}
 	if object != nil {

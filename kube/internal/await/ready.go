@@ -20,7 +20,7 @@ import (
 // Ready waits until a deploy may go on past the object. Its error holds a
 // *plan.Evidence, and the cause of ctx's end if that cut the wait short.
 func (wr *Waiter) Ready(ctx context.Context, t Target) (readiness.Verdict, error) {
-	if !t.Op.Background && (len(track.PodSelectors(manifestOf(t))) > 0 || track.RunsOnce(t.Op.Resource)) {
+	if !t.Op.Background && (len(track.PodSelectors(manifestOf(t))) > 0 || t.Op.Resource.RunsOnce()) {
 		defer wr.operators.enter(t.Op.Resource)()
 	}
 	return wr.await(ctx, t, (*wait).decided)

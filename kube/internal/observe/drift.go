@@ -14,7 +14,6 @@ import (
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
-	"github.com/planrun/planrun/readiness/track"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -67,7 +66,7 @@ func (o *Observation) Deepen(ctx context.Context, wanted, previous []resource.Re
 func (o *Observation) doubtful(r *resource.Resource) bool {
 	live, entry := o.objects[r.ID], o.recorded[r.ID]
 	switch {
-	case live == nil || entry.UID != live.UID || track.RunsOnce(r.ID):
+	case live == nil || entry.UID != live.UID || r.ID.RunsOnce():
 		return false
 	case r.ID.GroupKind() == api.SecretKind.GroupKind():
 		return slices.ContainsFunc(live.ManagedFields, managed.AppliesStringData)
@@ -84,7 +83,7 @@ func (o *Observation) compare(r *resource.Resource, live *resource.Live) {
 	if live.Fields = o.Hash(r, object); recorded != "" && live.Fields != recorded && o.hash(r, object, reconcile.Ceded(r, o.Scaling(r))) == recorded {
 		live.Fields = recorded
 	}
-	if whole := o.whole[r.ID]; whole != nil && !track.RunsOnce(r.ID) {
+	if whole := o.whole[r.ID]; whole != nil && !r.ID.RunsOnce() {
 		live.Drifted = reconcile.Drifted(r, o.Scaling(r), whole.Object, managed.Owners(whole.GetManagedFields(), o.client.FieldManager()))
 	}
 	if authored := reconcile.AuthoredManager(r); authored != "" && authored != object.Labels[marks.ManagedBy] {

@@ -100,7 +100,7 @@ func (s *Scout) placesBelow(id resource.ID) map[api.Kind][]string {
 			// The release's namespace is still listed, for a user who may not list them all.
 			places[api.ClaimKind], places[api.NamespaceKind], places[api.VolumeKind] = append(near, ""), []string{""}, []string{""}
 		}
-	case resource.RunsOnce(id.GroupKind()):
+	case id.RunsOnce():
 		// A claim that a Job or a Pod owns is its scratch space.
 		return nil
 	}

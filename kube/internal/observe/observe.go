@@ -17,7 +17,6 @@ import (
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
-	"github.com/planrun/planrun/readiness/track"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -129,7 +128,7 @@ func (o *Observation) Add(ctx context.Context, resources []resource.Resource) er
 
 func (o *Observation) addObjects(ctx context.Context, resources []resource.Resource) error {
 	group, ctx := errgroup.WithContext(ctx)
-	work, rest := lo.FilterReject(resources, func(r resource.Resource, _ int) bool { return track.RunsOnce(r.ID) })
+	work, rest := lo.FilterReject(resources, func(r resource.Resource, _ int) bool { return r.ID.RunsOnce() })
 	group.Go(func() error {
 		objects, err := Read(ctx, o.client, api.Whole(), Label(o.release), work)
 		o.mu.Lock()
@@ -188,7 +187,7 @@ func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	for id, object := range o.objects {
 		live := Live(object)
 		live.EarlierDeploy, live.OtherTool = managed.HasPredecessor(object.ManagedFields, manager, false), managed.HasPredecessor(object.ManagedFields, manager, true)
-		if live.Object = o.whole[id]; live.Object != nil && track.RunsOnce(id) {
+		if live.Object = o.whole[id]; live.Object != nil && id.RunsOnce() {
 			live.Ended = ended(live.Object)
 		}
 		snapshot.Objects[id] = live

@@ -20,7 +20,6 @@ import (
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
-	"github.com/planrun/planrun/readiness/track"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -44,7 +43,7 @@ func (r *Runner) apply(ctx context.Context, op operation.Operation) error {
 	if err != nil {
 		return r.retry(op, err)
 	}
-	runsOnce := op.Hook != "" && track.RunsOnce(op.Resource)
+	runsOnce := op.Hook != "" && op.Resource.RunsOnce()
 	var noting errgroup.Group
 	if runsOnce {
 		noting.Go(func() error { return r.ledger.noteHook(ctx, op, release.HookRunning, "") })
@@ -111,13 +110,13 @@ func (r *Runner) sendOwn(ctx context.Context, op operation.Operation, target wri
 		case !found:
 			// The conflict is over something else, such as a quota's status.
 			return nil, cmp.Or(readErr, err)
-		case op.Kind == operation.Create && track.RunsOnce(op.Resource) && r.guard.Owns(observe.Live(live), false) && !r.wasDeleted(live.UID):
+		case op.Kind == operation.Create && op.Resource.RunsOnce() && r.guard.Owns(observe.Live(live), false) && !r.wasDeleted(live.UID):
 			// An earlier attempt has made it, and its reply was lost.
 			return live, nil
 		case live.DeletionTimestamp != nil:
 			return live, errLeaving
 		case r.mayWrite(op, live):
-		case op.Manifest.Policy.CreateOnly && !track.RunsOnce(op.Resource):
+		case op.Manifest.Policy.CreateOnly && !op.Resource.RunsOnce():
 			return live, errLeftAlone
 		default:
 			return nil, taken(op, live)
@@ -166,7 +165,7 @@ func (r *Runner) send(ctx context.Context, op operation.Operation, target write.
 		return nil, err
 	}
 	cell := board.Cell(target.ID.Name, true)
-	if track.RunsOnce(target.ID) {
+	if target.ID.RunsOnce() {
 		// Its pods may come and go within moments, and they are the evidence.
 		// The wait reports it if they cannot be watched.
 		_ = r.stage.children[target.ID].Open(ctx)

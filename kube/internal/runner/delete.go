@@ -20,7 +20,6 @@ import (
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
-	"github.com/planrun/planrun/readiness/track"
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/resource/refs"
 )
@@ -47,7 +46,7 @@ func (r *Runner) delete(ctx context.Context, op operation.Operation) error {
 		return nil
 	case op.If == operation.IfImmutable:
 		return errors.New(immutable + ". It cannot be recreated: " + verdict.Reason)
-	case op.Cause == operation.CauseRecreate && track.RunsOnce(op.Resource):
+	case op.Cause == operation.CauseRecreate && op.Resource.RunsOnce():
 		// Applying over a finished Job would look like a success.
 		return errors.New("the earlier one must be deleted before it can run again, but " + verdict.Reason)
 	}
@@ -82,7 +81,7 @@ func (r *Runner) remove(ctx context.Context, op operation.Operation) (guard.Verd
 	if err != nil {
 		return gone, err
 	}
-	if op.Manifest != nil && refs.RunsPods(op.Manifest) && !track.RunsOnce(op.Resource) {
+	if op.Manifest != nil && refs.RunsPods(op.Manifest) && !op.Resource.RunsOnce() {
 		impact.Unanswered = r.unansweredObject()
 	}
 	if verdict := r.guard.Judge(observe.Request(op, live, impact)); verdict.Reason != "" {
