@@ -65,7 +65,7 @@ func (j *joiner) orderNamespaces(c *cluster) {
 	for _, l := range c.lanes {
 		maker, made := c.makers[l.Plan.Release.Namespace]
 		if made && !l.backwards && len(l.Plan.History) == 0 && !l.holds(maker) && (j.ops[maker].Manifest != nil || !l.Plan.CreatesNamespace()) {
-			j.connect(maker, l.start, j.rankOfMaker(maker), why{reason: "release " + l.Plan.Release.Name + " keeps its records in " + j.ops[maker].Resource.String(), origin: plan.Inferred})
+			j.connect(maker, l.start, j.rankOfMaker(maker), l.housed())
 		}
 	}
 }
@@ -73,6 +73,11 @@ func (j *joiner) orderNamespaces(c *cluster) {
 // rankOfMaker lets the edge from a bare Namespace give way where nobody has seen that it is missing.
 func (j *joiner) rankOfMaker(v int) rank {
 	return lo.Ternary(j.Offline && j.ops[v].Manifest == nil, rankDeclared, hard)
+}
+
+// housed says why a release starts after its Namespace is created.
+func (l *lane) housed() why {
+	return why{reason: "release " + l.Plan.Release.Name + " keeps its records in " + guard.Namespace(l.Plan.Release.Namespace).String(), origin: plan.Inferred}
 }
 
 func (l *lane) holds(v int) bool { return l.start <= v && v <= l.done }
@@ -162,7 +167,10 @@ func (j *joiner) orderLocks() {
 		return cmp.Or(cmp.Compare(name(a[0]), name(b[0])), cmp.Compare(name(a[1]), name(b[1])))
 	}) {
 		need, user := pair[0], pair[1]
-		j.connect(need.locked, user.start, lo.Ternary(name(need) < name(user), rankTidy+1, rankTidy),
-			why{reason: user.Plan.Release.Name + " uses objects of " + need.Plan.Release.Name, origin: plan.Inferred})
+		w := why{reason: user.Plan.Release.Name + " uses objects of " + need.Plan.Release.Name, origin: plan.Inferred}
+		if j.ops[need.locked].Resource == guard.Namespace(user.Plan.Release.Namespace) {
+			w = user.housed()
+		}
+		j.connect(need.locked, user.start, lo.Ternary(name(need) < name(user), rankTidy+1, rankTidy), w)
 	}
 }

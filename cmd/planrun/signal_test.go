@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,6 +94,10 @@ func wantStatus(t *testing.T, c *testbed.Cluster, namespace, want string) {
 }
 
 func TestFirstSignalCleansUp(t *testing.T) {
+	// Under nohup the program would inherit an ignored SIGHUP. One that is handled here reaches it with its default.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	t.Cleanup(func() { signal.Stop(hangUps) })
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()
