@@ -2,9 +2,11 @@ package releases_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
@@ -52,7 +54,10 @@ func TestKeptObjectsSurviveEveryPath(t *testing.T) {
 			return nil
 		}},
 		"failure cleanup": {run: func(s *site) *deploy.Result {
-			s.fails(deploy.Options{}, kept("2", "planrun.dev/cleanup: failed")...)
+			// Only the server refuses an unknown field, so each write fails.
+			s.fails(deploy.Options{}, lo.Map(kept("1", "planrun.dev/cleanup: failed"), func(manifest string, _ int) string {
+				return strings.Replace(manifest, "immutable: true", "immutable: true\nunknown: 1", 1)
+			})...)
 			return nil
 		}},
 	} {

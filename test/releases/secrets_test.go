@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
+
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/resource"
 )
@@ -48,6 +50,7 @@ func TestSecretValuesAppearNowhere(t *testing.T) {
 
 	for i, body := range []string{
 		"type: kubernetes.io/dockerconfigjson\nstringData: {.dockerconfigjson: " + wanted + "}",
+		"stringData: {'not a key': " + wanted + "}",
 		"data: {password: " + wanted + "}",
 		"data: {password: " + number + "}",
 		"data: {password: [" + encoded(wanted) + "]}",
@@ -62,7 +65,8 @@ func TestSecretValuesAppearNowhere(t *testing.T) {
 		_, err = s.deployer.Plan(t.Context(), s.release, set.Resources, deploy.Options{})
 		s.wantError(err, deploy.ErrInvalid, "login")
 		search("the plan's error", err.Error())
-		run(1, "apply", s.file(secret(body)), "-o", "json",
+		// A change of the type is refused before the first write.
+		run(lo.Ternary(strings.HasPrefix(body, "type"), 2, 1), "apply", s.file(secret(body)), "-o", "json",
 			"--report", filepath.Join(saved, fmt.Sprint(i, ".json")), "--diagnostics", filepath.Join(saved, fmt.Sprint(i)))
 	}
 	history, err := s.deployer.History(t.Context(), s.release)
