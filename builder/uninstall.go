@@ -18,7 +18,7 @@ func spareDeleteHooks(r *run, inv *inventory) {
 		return
 	}
 	everDeployed := slices.ContainsFunc(r.in.History, func(s release.Summary) bool { return s.Status == release.Deployed || s.Status == release.Superseded }) ||
-		r.state.Unseen || slices.ContainsFunc(r.state.Objects, func(e release.Entry) bool { return e.UID != "" && !e.ID.RunsOnce() })
+		r.state.Unseen || slices.ContainsFunc(r.state.Objects, func(e release.Entry) bool { return e.UID != "" && !e.RunsOnce() })
 	for i, o := range inv.objects {
 		if len(o.nodes) == 0 {
 			continue

@@ -62,7 +62,7 @@ func (r ResourceStatus) Report() []string {
 	if r.Evidence == nil {
 		return nil
 	}
-	return describe(r.ID.String(), r.Evidence)
+	return describe(r.String(), r.Evidence)
 }
 
 // Revision describes one revision for a listing.

@@ -47,7 +47,7 @@ func (o *Observation) Whole(id resource.ID) api.Object { return o.whole[id] }
 func (o *Observation) Deepen(ctx context.Context, wanted, previous []resource.Resource, recorded *release.State) error {
 	o.Expect(wanted)
 	o.recorded = lo.KeyBy(lo.FromPtr(recorded).Objects, func(e release.Entry) resource.ID { return e.ID })
-	needed := lo.Filter(wanted, func(r resource.Resource, i int) bool { return o.doubtful(&wanted[i]) })
+	needed := lo.Filter(wanted, func(_ resource.Resource, i int) bool { return o.doubtful(&wanted[i]) })
 	if len(previous) > 0 {
 		stays, hasHolders := map[resource.ID]bool{}, map[string]bool{}
 		for _, r := range wanted {
