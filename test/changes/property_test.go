@@ -88,10 +88,18 @@ func (s *site) pair(seed uint64, group, emptyNamespace string) {
 	s.must(errors.Join(planErr, err))
 	after := s.get(b)
 	inPlace := after.GetUID() == before.GetUID()
-	if inPlace != (fixedA == fixedB) || after.GetGeneration() > before.GetGeneration()+1 {
+	// Some kinds count any write as a generation, when an empty list is stored as none. For a workload it is a rollout.
+	rolls := fields.Map(after.Object).Map("spec", "template") != nil
+	if inPlace != (fixedA == fixedB) || rolls && after.GetGeneration() > before.GetGeneration()+1 {
 		s.Errorf("changed in place: %t, from generation %d to %d", inPlace, before.GetGeneration(), after.GetGeneration())
 	}
-	line := func(d plan.FieldDiff, _ int) string { return fmt.Sprint(d) }
+	line := func(d plan.FieldDiff, _ int) string {
+		// The plan also hides a Secret's value where a label repeats it.
+		if after.GetKind() == "Secret" && strings.HasPrefix(d.Path, "metadata.") {
+			return fmt.Sprint(d.Path, d.Before != "", d.After != "")
+		}
+		return fmt.Sprint(d)
+	}
 	if shown, made := lo.Map(p.Changes[0].Diff, line), lo.Map(diff.Objects(before, after, resource.Policy{}), line); inPlace &&
 		!slices.Equal(shown, made) && !allocated.MatchString(fmt.Sprint(shown, made)) {
 		s.Errorf("the plan showed %q, and the deploy made %q", shown, made)
