@@ -29,6 +29,9 @@ type handover struct {
 	released int
 }
 
+// scheduled reports whether it is the scheduler that finds an object's holdings taken, and so only after the write.
+func scheduled(id resource.ID) bool { return reconcile.Rivals(id) == reconcile.Workloads }
+
 func holdingsOf(r *resource.Resource) []reconcile.Holding {
 	return reconcile.Holdings(r.ID, r.Object.Object)
 }
@@ -40,25 +43,26 @@ func findHandovers(r *run, inv *inventory, doomed []*node) {
 		held  *resource.Resource
 	}
 	type key struct {
-		kind string
+		rivals string
 		reconcile.Holding
 	}
 	offers, leaves := map[key][]offer{}, map[*object]bool{}
 	give := func(o *object, held *resource.Resource, keeps []reconcile.Holding) {
 		for _, h := range lo.Without(holdingsOf(held), keeps...) {
-			if k := (key{o.ID.Kind, h}); !slices.ContainsFunc(offers[k], func(f offer) bool { return f.giver == o }) {
+			if k := (key{reconcile.Rivals(o.ID), h}); !slices.ContainsFunc(offers[k], func(f offer) bool { return f.giver == o }) {
 				offers[k] = append(offers[k], offer{o, held})
 			}
 		}
 	}
 	for _, n := range doomed {
-		if leaves[n.object] = true; reconcile.MayHold(n.ID) {
+		if leaves[n.object] = true; reconcile.Rivals(n.ID) != "" {
 			give(n.object, withLiveSpec(n.object), nil)
 		}
 	}
 	for _, o := range inv.objects {
 		for _, before := range o.earlier {
-			if before != o.Resource && reconcile.MayHold(o.ID) && !o.leftAsItIs() && !o.isHook() {
+			// A workload that stays frees its ports by its own rollout, for which the scheduler waits.
+			if before != o.Resource && reconcile.Rivals(o.ID) != "" && !scheduled(o.ID) && !o.leftAsItIs() && !o.isHook() {
 				give(o, before, holdingsOf(o.Resource))
 			}
 		}
@@ -69,7 +73,7 @@ func findHandovers(r *run, inv *inventory, doomed []*node) {
 		}
 		for _, h := range holdingsOf(taker.Resource) {
 			hasIt := r.trusted && len(taker.earlier) > 0 && slices.Contains(holdingsOf(taker.earlier[0]), h)
-			for _, f := range lo.Ternary(hasIt, nil, offers[key{taker.ID.Kind, h}]) {
+			for _, f := range lo.Ternary(hasIt, nil, offers[key{reconcile.Rivals(taker.ID), h}]) {
 				pass, begun := lo.Find(taker.handovers, func(p *handover) bool { return p.giver == f.giver })
 				if !begun {
 					pass = &handover{giver: f.giver, taker: taker, held: f.held, leaves: leaves[f.giver], number: len(f.giver.handovers) + 1, released: none}
@@ -91,7 +95,7 @@ func withLiveSpec(o *object) *resource.Resource {
 	return &held
 }
 
-// letGo adds, ahead of the node's write, the steps by which objects let go of what is handed over.
+// letGo adds to the node's chain the steps by which objects let go of what is handed over.
 // Of a giver and a taker, the one that is placed first has them in its chain.
 func (st steps) letGo(n *node) (reason string) {
 	for _, h := range n.handovers {
@@ -129,6 +133,14 @@ func (st steps) letGo(n *node) (reason string) {
 	return reason
 }
 
+// vacate lets outgoing workloads go once the scheduler has found no node for a pod that needs their host port.
+func (st steps) vacate(n *node) {
+	if slices.ContainsFunc(n.handovers, func(h *handover) bool { return h.released == none }) {
+		st.then(n, n.step(operation.TrackPlacement, ""), "only its pods can tell whether a host port is in the way")
+		st.letGo(n)
+	}
+}
+
 // afterLetGo orders the node's write after the steps that the other side of a handover has in its chain.
 func (st steps) afterLetGo(n *node) {
 	for _, h := range n.handovers {
@@ -158,7 +170,7 @@ func (sq *sequence) giveBack(p *plan.Plan, past pastRun) {
 		}
 		taker, giver := past.turnOf(op.For), past.turnOf(op.Resource)
 		gave := past.letGo[op.ID] || op.Kind == operation.Update && giver != nil && giver.write == plan.Succeeded
-		if !gave || taker == nil || taker.succeeded() && !past.lacksBackend(taker) {
+		if !gave || taker == nil || taker.succeeded() && (scheduled(op.For) || !past.lacksBackend(taker)) {
 			continue
 		}
 		back, effect := operation.Operation{Kind: operation.Create, Manifest: op.Manifest}, plan.Created
@@ -167,8 +179,11 @@ func (sq *sequence) giveBack(p *plan.Plan, past pastRun) {
 		}
 		if taker.write == plan.Succeeded || taker.write == plan.Cancelled {
 			release := operation.Operation{Kind: operation.Delete, Manifest: taker.manifest, Cause: operation.CauseCleanup, For: op.Resource}
-			if interim, possible := reconcile.LetGo(taker.manifest, holdingsOf(back.Manifest)); possible {
+			// A broken workload may never replace its pods, so a new one is deleted.
+			if interim, possible := reconcile.LetGo(taker.manifest, holdingsOf(back.Manifest)); possible && (!scheduled(op.For) || !taker.creates) {
 				release = operation.Operation{Kind: operation.Update, Manifest: interim, Earlier: []*resource.Resource{taker.manifest}, For: op.Resource}
+			} else if scheduled(op.For) && !taker.creates && len(taker.earlier) > 0 {
+				release = operation.Operation{Kind: operation.Update, Manifest: lo.LastOrEmpty(taker.earlier), Earlier: []*resource.Resource{taker.manifest}, For: op.Resource}
 			} else if !taker.creates {
 				continue
 			}

@@ -15,7 +15,9 @@ import (
 // turn is how one turn of an object went. An outcome is empty if the plan had no such operation.
 type turn struct {
 	manifest *resource.Resource
-	event    resource.Event
+	// earlier is [operation.Operation.Earlier] of its write.
+	earlier []*resource.Resource
+	event   resource.Event
 	// replaced is the wait for an older object to be gone, and cleaned that for this one.
 	replaced, write, wait, cleaned plan.Outcome
 	// creates is set if its write is of an object that did not exist.
@@ -112,8 +114,10 @@ func (past *pastRun) note(op *operation.Operation, outcome plan.Outcome) {
 	}
 	switch {
 	case op.Kind == operation.Create || op.Kind == operation.Update:
-		t.write, t.creates = outcome, op.Kind == operation.Create && t.replaced == ""
-	case op.Kind == operation.TrackReadiness:
+		t.write, t.creates, t.earlier = outcome, op.Kind == operation.Create && t.replaced == "", op.Earlier
+	case op.Kind == operation.TrackPlacement && outcome == plan.Failed:
+		t.wait = outcome
+	case op.Kind == operation.TrackReadiness && t.wait != plan.Failed:
 		t.wait, t.background = outcome, op.Background
 	case op.Kind == operation.TrackAbsence && op.Cause == operation.CauseRecreate:
 		t.replaced = outcome

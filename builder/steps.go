@@ -104,7 +104,9 @@ func (st steps) write(n *node, orRecreate bool) {
 		op = n.step(operation.Update, "")
 		op.Earlier = n.earlier
 	}
-	reason = cmp.Or(st.letGo(n), reason)
+	if !scheduled(n.ID) {
+		reason = cmp.Or(st.letGo(n), reason)
+	}
 	op.Adopt = n.adopt && n.observed
 	// Only --adopt consents to losing the fields that another tool has written.
 	adopting := op.Adopt && st.in.Adopt
@@ -114,7 +116,9 @@ func (st steps) write(n *node, orRecreate bool) {
 		st.then(n, takeOver, "")
 	}
 	n.write = st.then(n, op, reason)
-	st.afterLetGo(n)
+	if !scheduled(n.ID) {
+		st.afterLetGo(n)
+	}
 	if orRecreate {
 		st.makeRoom(n, operation.IfImmutable)
 		n.write = st.then(n, n.step(operation.Create, operation.IfImmutable), nameIsFree)
@@ -177,6 +181,9 @@ func (st steps) track(n *node) {
 	n.finished = !skip && !background || n.Rendered != nil && n.serial() && !n.ID.RunsOnce() || !n.ID.RunsOnce() && !refs.RunsPods(n.Resource)
 	if skip {
 		return
+	}
+	if scheduled(n.ID) && n.written && !background {
+		st.vacate(n)
 	}
 	op := n.step(operation.TrackReadiness, "")
 	op.Background = background

@@ -141,7 +141,7 @@ func unfinishedVerb(op operation.Operation, evidence *plan.Evidence) string {
 		return evidence.Resource.String() + " is no longer ready"
 	}
 	switch op.Kind {
-	case operation.TrackReadiness, operation.TrackPresence:
+	case operation.TrackReadiness, operation.TrackPlacement, operation.TrackPresence:
 		return op.Resource.String() + lo.Ternary(op.Settle, " of an earlier run has not ended", " is not ready")
 	case operation.TrackAbsence:
 		return op.Resource.String() + " is not gone"

@@ -30,6 +30,8 @@ const (
 	TrackReadiness Kind = "track-readiness"
 	TrackPresence  Kind = "track-presence"
 	TrackAbsence   Kind = "track-absence"
+	// TrackPlacement waits until a workload is ready, or has a pod for which no node has the host ports free.
+	TrackPlacement Kind = "track-placement"
 	// Verify looks again at all that has been ready so far.
 	Verify  Kind = "verify-readiness"
 	Barrier Kind = "barrier"
@@ -58,8 +60,9 @@ var traits = map[Kind]struct{ waits, bookkeeping bool }{
 	Attach:         {bookkeeping: true},
 	TakeOver:       {bookkeeping: true},
 	TrackReadiness: {waits: true}, TrackPresence: {waits: true}, TrackAbsence: {waits: true}, Barrier: {waits: true},
-	Verify:        {waits: true, bookkeeping: true},
-	RecordRelease: {bookkeeping: true}, MarkRecord: {bookkeeping: true}, DeleteRecord: {bookkeeping: true},
+	TrackPlacement: {waits: true},
+	Verify:         {waits: true, bookkeeping: true},
+	RecordRelease:  {bookkeeping: true}, MarkRecord: {bookkeeping: true}, DeleteRecord: {bookkeeping: true},
 	StartRelease: {waits: true, bookkeeping: true}, RecordStack: {bookkeeping: true},
 }
 
@@ -97,7 +100,7 @@ func (c Condition) Describe() string {
 		IfImmutable: "the update changes an immutable field",
 		IfOthersOwn: "another tool owns its fields",
 		IfVanished:  "it is gone with its outcome unseen",
-		IfInTheWay:  "the server refuses another object for its port or host",
+		IfInTheWay:  "another object cannot have its port or host",
 		IfBlocked:   "a broken pod blocks the rollout",
 	}[c], string(c))
 }

@@ -101,7 +101,7 @@ func whyText(a, b string, waits bool, chain []link, paint text.Painter) string {
 	}
 	out.WriteString(paint.Paint(text.Bold, chain[0].subject) + "\n")
 	states := map[operation.Kind]string{
-		operation.TrackReadiness: "to be ready", operation.TrackPresence: "to exist", operation.TrackAbsence: "to be gone",
+		operation.TrackReadiness: "to be ready", operation.TrackPlacement: "to find a node", operation.TrackPresence: "to exist", operation.TrackAbsence: "to be gone",
 		operation.Create: "to be created", operation.Update: "to be updated", operation.Delete: "to be deleted",
 	}
 	for i, l := range chain {

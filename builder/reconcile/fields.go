@@ -21,6 +21,8 @@ type Edit struct {
 	Desired, Authored map[string]any
 	// Earlier holds the bodies that may have been applied before; it is empty if they are not known.
 	Earlier []map[string]any
+	// Defaulted is the newest of them as the server would create it. It is nil unless [Edit.InDoubt].
+	Defaulted map[string]any
 	Owners
 }
 
@@ -29,11 +31,12 @@ const (
 	lead = iota
 	desired
 	authored
+	defaulted
 	earlier
 )
 
 func (e Edit) from(leader map[string]any) place {
-	return root(e.Owners, append([]map[string]any{leader, e.Desired, e.Authored}, e.Earlier...)...)
+	return root(e.Owners, append([]map[string]any{leader, e.Desired, e.Authored, e.Defaulted}, e.Earlier...)...)
 }
 
 // OnlySets reports whether one apply makes the edit, whatever the live object holds.
@@ -84,6 +87,13 @@ func (e Edit) Leaving(live map[string]any) *smd.Set {
 	return gone
 }
 
+// InDoubt reports whether more would leave if the server's defaults could be told from what
+// others have added. The managed fields do not tell once they are lost, or a restore owns everything.
+func (e Edit) InDoubt(live map[string]any, gone *smd.Set) bool {
+	e.Defaulted = live
+	return len(e.Earlier) > 0 && !e.Leaving(live).Equals(gone)
+}
+
 // nullable reports whether a null at the place removes what another manager has set, as it does
 // with kubectl apply. A blank block is a chart's placeholder, and spares what a controller has filled in.
 func (p place) nullable() bool {
@@ -104,11 +114,15 @@ var freeForm = map[string]bool{
 // leaving gives what goes of a live field that the manifest lacks, and whether
 // something stays that another manager has added.
 func (p place) leaving() (paths []smd.Path, added bool) {
-	wasSet := slices.ContainsFunc(p.values[earlier:], func(v any) bool { return !blank(v) })
-	if !wasSet && !p.ours.some() {
-		return nil, p.others.some()
-	}
+	// An empty value is a placeholder to a controller, but to a person a value like any other.
+	wasSet := slices.ContainsFunc(p.values[earlier:], func(v any) bool { return !blank(v) || v == "" && p.people.here })
 	whole := []smd.Path{p.path}
+	switch {
+	case p.untouched() && slices.ContainsFunc(p.values[earlier:], lo.IsNotNil):
+		return whole, false
+	case !wasSet && !p.ours.some():
+		return nil, p.others.some() && !p.untouched()
+	}
 	children := p.children()
 	// What others have added to a list item means nothing without the item.
 	if len(children) == 0 || p.name == "" {
@@ -130,12 +144,17 @@ func (p place) leaving() (paths []smd.Path, added bool) {
 	return whole, false
 }
 
+// untouched reports whether the live field is known to be just what the server made of the earlier manifest.
+func (p place) untouched() bool {
+	return p.values[defaulted] != nil && equal(p.values[lead], p.values[defaulted])
+}
+
 // copied reports whether another manager owns a value here that is still the earlier
 // manifest's. It has written the whole object, as a restore does, and so owns the defaults too.
 func (p place) copied() (copied bool) {
 	p.visit(func(c place) bool {
 		copied = copied || c.others.here && c.others.below == nil && !blank(c.values[lead]) &&
-			slices.ContainsFunc(c.values[earlier:], func(v any) bool { return equal(v, c.values[lead]) })
+			slices.ContainsFunc(c.values[defaulted:], func(v any) bool { return equal(v, c.values[lead]) })
 		return c.others.below != nil
 	})
 	return copied

@@ -1,9 +1,12 @@
 package reconcile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/fields"
@@ -14,7 +17,7 @@ import (
 type Holding struct {
 	// What reads as in "node port 30080".
 	What string
-	// Certain is set if the API server itself enforces that. Otherwise a webhook may.
+	// Certain is set if the API server itself enforces that. Otherwise a webhook or the scheduler may.
 	Certain bool
 }
 
@@ -27,9 +30,18 @@ func Holdings(id resource.ID, object map[string]any) (all []Holding) {
 	return all
 }
 
-// MayHold reports whether objects of the kind can have holdings.
-func MayHold(id resource.ID) bool {
-	return id.Group == "" && id.Kind == "Service" || id.Group == "networking.k8s.io" && id.Kind == "Ingress" || !fields.Builtin(id.Group)
+// Workloads is what [Rivals] gives for the kinds whose pods compete for a node's ports.
+const Workloads = "workloads"
+
+// Rivals names the objects with which one competes for its holdings. It is empty for a kind that has none.
+func Rivals(id resource.ID) string {
+	switch {
+	case id.Group == "apps":
+		return Workloads
+	case id.Group == "" && id.Kind == "Service", id.Group == "networking.k8s.io" && id.Kind == "Ingress", !fields.Builtin(id.Group):
+		return id.Kind
+	}
+	return ""
 }
 
 // LetGo gives a manifest that differs only in not having those holdings. It
@@ -57,7 +69,17 @@ func eachHolding(id resource.ID, object map[string]any, letGo func(Holding) bool
 		return fmt.Sprintf("moved-%x", sum[:4])
 	}
 	switch {
-	case !MayHold(id):
+	case Rivals(id) == "":
+	case Rivals(id) == Workloads:
+		pod := spec.Map("template", "spec")
+		for _, container := range slices.Concat(pod.Maps("initContainers"), pod.Maps("containers")) {
+			for _, port := range container.Maps("ports") {
+				number := port.Int(lo.Ternary(pod.True("hostNetwork"), "containerPort", "hostPort"))
+				if number != 0 && letGo(Holding{What: fmt.Sprintf("host port %d/%s", number, cmp.Or(port.Text("protocol"), "TCP"))}) {
+					delete(port, "hostPort")
+				}
+			}
+		}
 	case id.Kind == "Service" && id.Group == "":
 		for _, port := range spec.Maps("ports") {
 			if number := port.Int("nodePort"); number != 0 && letGo(Holding{fmt.Sprint("node port ", number), true}) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +56,9 @@ func Unschedulable(pod *corev1.Pod) string {
 	}
 	return ""
 }
+
+// LacksPorts reports whether the scheduler has passed over a node because the pod's host ports are taken there.
+func LacksPorts(pod *corev1.Pod) bool { return strings.Contains(Unschedulable(pod), "free ports") }
 
 // Awaited says what a pod that is in no trouble waits for, in words that follow
 // its name; empty if its status does not tell.

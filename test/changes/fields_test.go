@@ -46,7 +46,11 @@ func TestChangesInPlace(t *testing.T) {
 			inits("a", "b"), "[{op: move, from: /spec/template/spec/initContainers/0, path: /spec/template/spec/initContainers/1}]",
 			inits("a", "b"), podPath + "initContainers[*].name", "a b",
 		},
-		"an edited key leaves":         {configMap("a: x, b: x"), "data: {b: z, c: z}", configMap("a: x"), "data", "map[a:x c:z]"},
+		"an edited key leaves":                     {configMap("a: x, b: x"), "data: {b: z, c: z}", configMap("a: x"), "data", "map[a:x c:z]"},
+		"an empty key that a person filled leaves": {configMap(`a: x, b: ""`), "data: {b: z}", configMap("a: x"), "data", "map[a:x]"},
+		"a headless Service gains a selector": {
+			object("v1", "Service", "s", "spec: {clusterIP: None}"), "", object("v1", "Service", "s", "spec: {clusterIP: None, selector: {a: b}}"), "spec.selector.a", "b",
+		},
 		"a key without owners leaves":  {configMap("a: x, b: x"), "{data: {c: z}, " + wipeOwners + "}", configMap("a: x"), "data", "map[a:x c:z]"},
 		"a null key is created empty":  {configMap("a: x, b: null"), "", configMap("a: z, b: null"), "data", "map[a:z b:]"},
 		"a null removes a key's value": {configMap("a: x, b: x"), "", configMap("a: x, b: null"), "data", "map[a:x]"},
@@ -134,6 +138,21 @@ func TestCustomObjects(t *testing.T) {
 	s.want(thing(""), "spec.note", "x")
 	s.apply(thing("zone: b", recreate))
 	s.want(thing(""), "spec", "map[zone:b]")
+}
+
+func TestAnOperatorThatRespellsAListCausesNoRepair(t *testing.T) {
+	s := newSite(t)
+	_, group := s.define(`x-kubernetes-preserve-unknown-fields: true, properties: {steps: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`)
+	thing := object(group+"/v1", "Thing", "t", "spec: {note: a, steps: [{image: a}]}", noWait)
+	s.apply(thing)
+	const respelt = `steps: [{image: a, name: "", resources: {limits: {}}}]`
+	s.patch(thing, "operator", "spec: {"+respelt+"}")
+	s.settled(thing)
+	for _, drift := range []string{"steps: [{image: b}]", "steps: [{image: a, debug: true}]", "steps: [{image: a}, {}]", "note: null, " + respelt, "note: b, " + respelt} {
+		s.patch(thing, "operator", "spec: {"+drift+"}")
+		s.apply(thing)
+		s.want(thing, "spec", "map[note:a steps:[map[image:a]]]")
+	}
 }
 
 func TestOwnersNameARetiredVersion(t *testing.T) {

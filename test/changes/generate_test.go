@@ -103,8 +103,7 @@ func (d *dice) service() string {
 	kind := d.pick("type", "", "type: ClusterIP, ", "type: NodePort, ", "type: NodePort, externalTrafficPolicy: Local, ", "type: LoadBalancer, allocateLoadBalancerNodePorts: false, ")
 	kind += d.field("selector", d.mapping("selects"))
 	if d.immutable("headless", "", "", "", "headless") != "" {
-		// Without a selector it would get all address families, for good.
-		kind = "clusterIP: None, selector: {a: one}, "
+		kind = "clusterIP: None, " + d.field("selector", "{a: one}")
 	}
 	return "spec: {" + kind + d.field("internalTrafficPolicy", "Local") +
 		d.pick("affinity", "", "sessionAffinity: ClientIP, ", "sessionAffinity: ClientIP, sessionAffinityConfig: {clientIP: {timeoutSeconds: 60}}, ") +

@@ -107,6 +107,38 @@ func TestAHostPassesOnlyIfItMust(t *testing.T) {
 	}
 }
 
+func TestAHostPortPassesToTheRenamedWorkload(t *testing.T) {
+	s := newSite(t)
+	// Host ports are shared by the whole cluster, as node ports are.
+	s.create(nodePort("reserved", 0))
+	port := s.portOf("reserved")
+	agent := func(kind, name, protocol, outcome string) string {
+		return object("apps/v1", kind, name, fmt.Sprintf(`spec: {selector: {matchLabels: {app: %[1]s}}, template: {
+  metadata: {labels: {app: %[1]s}, annotations: {testbed/outcome: %[4]q}},
+  spec: {containers: [{name: main, image: x, readinessProbe: {tcpSocket: {port: 80}}, ports: [{containerPort: 80, hostPort: %[2]d, protocol: %[3]s}]}]}}}`, name, port, protocol, outcome))
+	}
+	old, renamed := agent("Deployment", "old", "TCP", ""), agent("DaemonSet", "new", "TCP", "")
+	s.apply(old)
+
+	s.fails("DaemonSet", agent("DaemonSet", "new", "TCP", "fail"))
+	testbed.Eventually(t, func() error {
+		if live := s.get(old); live == nil || fields.Map(live.Object).Int("status", "readyReplicas") != 1 {
+			return fmt.Errorf("the old workload does not serve again: %v", live)
+		}
+		return nil
+	})
+
+	s.apply(renamed)
+	if s.want(renamed, "status.numberReady", "1"); s.get(old) != nil {
+		t.Error("the old workload is left")
+	}
+
+	// A successor that fails before it needs the port stops nothing.
+	uid := s.get(renamed).GetUID()
+	s.fails("failed-when", strings.Replace(agent("Deployment", "next", "TCP", ""), "annotations: {", "annotations: {"+neverReady+", ", 1))
+	s.want(renamed, "metadata.uid", string(uid))
+}
+
 func TestAFullQuotaNamesWhatFillsIt(t *testing.T) {
 	s := newSite(t)
 	quota := object("v1", "ResourceQuota", "q", `spec: {hard: {services: "1"}}`)

@@ -35,6 +35,9 @@ func setting(t *testing.T, name, usual string) uint64 {
 	return value
 }
 
+// hardSeeds give pairs in which the managed fields cannot tell a default from somebody's addition.
+var hardSeeds = []uint64{1866, 1955, 2446, 2479, 2957}
+
 // TestPairs deploys a manifest, lets somebody else write the object, and deploys a
 // second one. The object must then be what a fresh install of the second would be.
 func TestPairs(t *testing.T) {
@@ -42,8 +45,11 @@ func TestPairs(t *testing.T) {
 	_, group := all.define(thingSchema)
 	empty := all.cluster.Namespace(t)
 	first := setting(t, "PLANRUN_CHANGES_SEED", "0")
-	for seed := range setting(t, "PLANRUN_CHANGES_PAIRS", "48") {
-		seed += first
+	seeds := lo.RangeFrom(first, int(setting(t, "PLANRUN_CHANGES_PAIRS", "48")))
+	if os.Getenv("PLANRUN_CHANGES_PAIRS") == "" {
+		seeds = append(seeds, hardSeeds...)
+	}
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s := *all
@@ -208,7 +214,7 @@ func edit(live, other map[string]any, random *rand.Rand) string {
 const addition = "theirs"
 
 var (
-	allocated = regexp.MustCompile(`clusterIP|[nN]odePort\b`)
+	allocated = regexp.MustCompile(`clusterIP|ipFamil|[nN]odePort\b`)
 	// noise matches what the server and planrun add to an object's metadata.
 	noise = regexp.MustCompile(`^/(status|metadata/(namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|annotations/(meta.helm|de)|labels/(app.k|planrun)))`)
 )
@@ -268,6 +274,18 @@ func (s *site) compare(v versions, inPlace bool) {
 		return v.b[path] == "" && (v.a[path] == "" || strings.HasSuffix(block, "]/")) && strings.Count(block, "/") > 1 &&
 			lo.SomeBy(lo.Keys(v.after), func(other string) bool { return strings.HasPrefix(other, block) && theirs(other) })
 	}
+	// So does a block further up that a fresh install lacks, since the server fills its defaults in again.
+	aboveTheirs := func(path string) bool {
+		has := func(all leaves, block string, is func(string) bool) bool {
+			return lo.SomeBy(lo.Keys(all), func(other string) bool { return strings.HasPrefix(other, block) && is(other) })
+		}
+		for i := range path {
+			if block := path[:i+1]; path[i] == '/' && !has(v.fresh, block, func(string) bool { return true }) {
+				return v.a[path] == "" && v.after[path] == v.installed[path] && has(v.after, block, theirs)
+			}
+		}
+		return false
+	}
 	for _, path := range slices.Sorted(maps.Keys(lo.Assign(v.fresh, v.after, v.edited))) {
 		got, want := v.after[path], v.fresh[path]
 		switch {
@@ -276,7 +294,7 @@ func (s *site) compare(v versions, inPlace bool) {
 			want = lo.Ternary(v.b[path] == "", "", strings.TrimSpace(want))
 		case strings.Contains(path, addition) && inPlace && !strings.Contains(path, "/env/"):
 			want = v.edited[path]
-		case allocated.MatchString(path) && got != "None" && want != "None", theirs(path), besideTheirs(path):
+		case allocated.MatchString(path) && got != "None" && want != "None", theirs(path), besideTheirs(path), aboveTheirs(path):
 			continue
 		}
 		if got != want {

@@ -26,6 +26,15 @@ func (wr *Waiter) Ready(ctx context.Context, t Target) (readiness.Verdict, error
 	return wr.await(ctx, t, (*wait).decided)
 }
 
+// Placed is [Waiter.Ready], but also ends when no node has the host ports free for one of the new pods.
+func (wr *Waiter) Placed(ctx context.Context, t Target) (crowdedOut bool, err error) {
+	_, err = wr.await(ctx, t, func(w *wait) bool {
+		crowdedOut = !w.decided() && slices.ContainsFunc(w.progress.Pods, podstate.LacksPorts)
+		return crowdedOut || w.decided()
+	})
+	return crowdedOut, err
+}
+
 // StillReady is [Waiter.Ready] for an object that has been ready. It also lets each
 // container without a probe that this run started show that it stays up. It is silent
 // while the object is ready, and reports whether it had to wait.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fieldpath"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/managed"
@@ -51,10 +52,11 @@ func (o *Observation) Deepen(ctx context.Context, wanted, previous []resource.Re
 	if len(previous) > 0 {
 		stays, hasHolders := map[resource.ID]bool{}, map[string]bool{}
 		for _, r := range wanted {
-			stays[r.ID], hasHolders[r.ID.Kind] = true, hasHolders[r.ID.Kind] || len(reconcile.Holdings(r.ID, r.Object.Object)) > 0
+			rivals := reconcile.Rivals(r.ID)
+			stays[r.ID], hasHolders[rivals] = true, hasHolders[rivals] || len(reconcile.Holdings(r.ID, r.Object.Object)) > 0
 		}
 		needed = append(needed, lo.Filter(previous, func(r resource.Resource, _ int) bool {
-			return !stays[r.ID] && hasHolders[r.ID.Kind] && o.objects[r.ID] != nil
+			return !stays[r.ID] && hasHolders[reconcile.Rivals(r.ID)] && o.objects[r.ID] != nil
 		})...)
 	}
 	objects, err := Read(ctx, o.client, api.Whole(), Label(o.release), needed)
@@ -62,7 +64,8 @@ func (o *Observation) Deepen(ctx context.Context, wanted, previous []resource.Re
 	return err
 }
 
-// doubtful reports whether an object may have drifted in a way that takes no field from planrun.
+// doubtful reports whether an object may have drifted in a way that takes no field
+// from planrun, or may have lost fields to its operator without any drift.
 func (o *Observation) doubtful(r *resource.Resource) bool {
 	live, entry := o.objects[r.ID], o.recorded[r.ID]
 	switch {
@@ -72,6 +75,8 @@ func (o *Observation) doubtful(r *resource.Resource) bool {
 		return slices.ContainsFunc(live.ManagedFields, managed.AppliesStringData)
 	case entry.Stamp == Stamp(r.ID, live):
 		return false
+	case !fields.Builtin(r.ID.Group) && o.Hash(r, live) != entry.Fields:
+		return true
 	}
 	return o.Scaling(r).Autoscaled || reconcile.Ordered(r.Object.Object, managed.Owners(live.ManagedFields, o.client.FieldManager()))
 }
@@ -84,7 +89,11 @@ func (o *Observation) compare(r *resource.Resource, live *resource.Live) {
 		live.Fields = recorded
 	}
 	if whole := o.whole[r.ID]; whole != nil && !r.ID.RunsOnce() {
-		live.Drifted = reconcile.Drifted(r, o.Scaling(r), whole.Object, managed.Owners(whole.GetManagedFields(), o.client.FieldManager()))
+		owners := managed.Owners(whole.GetManagedFields(), o.client.FieldManager())
+		live.Drifted = reconcile.Drifted(r, o.Scaling(r), whole.Object, owners)
+		if recorded != "" && live.Fields != recorded && !fields.Builtin(r.ID.Group) && reconcile.Respelt(r, o.Scaling(r), whole.Object, owners) {
+			live.Fields = recorded
+		}
 	}
 	if authored := reconcile.AuthoredManager(r); authored != "" && authored != object.Labels[marks.ManagedBy] {
 		live.Drifted = live.Drifted || o.Selectors().Lose(r, marks.ManagedBy, marks.ManagedByValue)

@@ -3,6 +3,9 @@ package runner
 import (
 	"context"
 
+	"github.com/samber/lo"
+
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
@@ -24,6 +27,17 @@ func takersOf(p *plan.Plan) map[resource.ID]operation.Operation {
 	return takers
 }
 
+func (r *Runner) trackPlacement(ctx context.Context, op operation.Operation) error {
+	target, err := r.target(ctx, op)
+	if err != nil {
+		return err
+	}
+	crowdedOut, err := r.waiter.Placed(ctx, target)
+	r.update(op.Resource, func(o *object) { o.crowdedOut = crowdedOut })
+	// The wait for readiness that follows reports a failure which does not stop the run.
+	return lo.Ternary(target.Policy.Tracking.FailMode == resource.FailIgnore && ctx.Err() == nil, nil, err)
+}
+
 // letGo performs a step by which an object gives up a port or a host for another.
 // Nothing is deleted for an object that the server refuses for some other cause.
 func (r *Runner) letGo(ctx context.Context, op operation.Operation) error {
@@ -33,7 +47,11 @@ func (r *Runner) letGo(ctx context.Context, op operation.Operation) error {
 		}
 		return r.trackAbsence(ctx, op)
 	}
-	if taker := r.stage.takers[op.For]; taker.ID != "" && (op.If != "" || op.Cause == operation.CausePrune) {
+	if reconcile.Rivals(op.For) == reconcile.Workloads {
+		if op.If != "" && !r.object(op.For).crowdedOut {
+			return operation.ErrUnneeded
+		}
+	} else if taker := r.stage.takers[op.For]; taker.ID != "" && (op.If != "" || op.Cause == operation.CausePrune) {
 		target, err := r.writable(ctx, taker)
 		if err == nil {
 			_, err = r.writer.DryRun(ctx, target)

@@ -91,6 +91,8 @@ type object struct {
 	immutable string
 	// settled is set once a delete has left nothing to wait for, and held if a later run may delete what this one kept.
 	settled, held bool
+	// crowdedOut marks a workload with a pod for which no node has the host ports free.
+	crowdedOut bool
 	// replaced is set once the object that a write was meant for is known to be gone.
 	replaced bool
 }
@@ -161,6 +163,8 @@ func (r *Runner) performer(op operation.Operation) func(context.Context, operati
 		return r.unblock
 	case operation.TrackReadiness:
 		return r.trackReadiness
+	case operation.TrackPlacement:
+		return r.trackPlacement
 	case operation.TrackPresence:
 		return r.trackPresence
 	case operation.TrackAbsence:

@@ -131,6 +131,10 @@ func (a *attempt) read(ctx context.Context) error {
 		a.edit.Desired = a.mark(a.Object, body).Object
 	}
 	a.edit.Desired, a.gone = a.edit.WithoutNulledBlocks(live.Object), a.edit.Leaving(live.Object)
+	if a.edit.InDoubt(live.Object, a.gone) {
+		a.edit.Defaulted = a.asNew(ctx, a.edit.Earlier[0])
+		a.gone = a.edit.Leaving(live.Object)
+	}
 	if why := a.edit.Sticks(live.Object, a.gone); why != "" {
 		return refusal(why)
 	}
@@ -246,15 +250,21 @@ func (a *attempt) check(ctx context.Context, reply api.Object) error {
 	if !slices.ContainsFunc(a.Earlier, func(r *resource.Resource) bool { return r != a.Resource }) || len(a.edit.Missed(reply.Object, a.gone, nil)) == 0 {
 		return nil
 	}
-	probe := maps.Clone(a.edit.Desired)
-	metadata := ownChild(probe, "metadata")
-	metadata["name"], metadata["generateName"] = nil, a.ID.Name[:min(len(a.ID.Name), 40)]
-	// If no second object of its like can be created, there is nothing to compare with.
-	if fresh, _ := a.tryCreate(ctx, a.Object, probe); fresh != nil {
-		if missed := a.edit.Missed(reply.Object, a.gone, fresh.Object); len(missed) > 0 {
+	if fresh := a.asNew(ctx, a.edit.Desired); fresh != nil {
+		if missed := a.edit.Missed(reply.Object, a.gone, fresh); len(missed) > 0 {
 			return refusal(fmt.Sprintf("the server accepted the write, but left %s as before; an admission webhook may be putting it back",
 				strings.Join(missed, ", ")))
 		}
 	}
 	return nil
+}
+
+// asNew gives what the server would make of a body under another name, or nil if no second object of its like can be created.
+func (a *attempt) asNew(ctx context.Context, body map[string]any) map[string]any {
+	probe := maps.Clone(body)
+	probe["apiVersion"] = a.Kind.GroupVersion().String()
+	metadata := ownChild(probe, "metadata")
+	metadata["name"], metadata["generateName"] = nil, a.ID.Name[:min(len(a.ID.Name), 40)]
+	fresh, _ := a.tryCreate(ctx, a.Object, probe)
+	return lo.FromPtr(fresh).Object
 }

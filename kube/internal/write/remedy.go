@@ -11,9 +11,12 @@ import (
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/planrun/planrun/builder/reconcile"
+	"github.com/planrun/planrun/internal/fieldpath"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/resource"
@@ -22,7 +25,7 @@ import (
 // remedy finds out why the server has refused a write, and makes it again if the cause is
 // not the manifest. It asks by dry runs, so a CRD's rule or a webhook needs no table.
 func (a *attempt) remedy(ctx context.Context, err error) (reply metav1.Object, _ error) {
-	for _, cure := range []func(context.Context, error) (bool, error){a.dropNulls, a.readLate, a.keepAdmitted, a.clearTheWay} {
+	for _, cure := range []func(context.Context, error) (bool, error){a.dropNulls, a.readLate, a.keepAdmitted, a.clearTheWay, a.renewDefaults} {
 		again, cureErr := cure(ctx, err)
 		if cureErr != nil {
 			return nil, cureErr
@@ -139,6 +142,33 @@ func (a *attempt) clearTheWay(ctx context.Context, cause error) (bool, error) {
 		}
 	}
 	return len(obstacles) > 0, failure
+}
+
+// renewDefaults gives the blamed fields that the manifest lacks the values that a new object would get.
+// The server puts some defaults back when an update leaves them out, such as a Service's IP families.
+func (a *attempt) renewDefaults(ctx context.Context, cause error) (bool, error) {
+	if a.live == nil || Immutable(cause) {
+		return false, nil
+	}
+	stale := lo.FilterMap(causes(cause), func(c metav1.StatusCause, _ int) (fieldpath.Path, bool) {
+		field := position.ReplaceAllString(c.Field, "")
+		names := strings.Split(field, ".")
+		path, err := fieldpath.Parse(field)
+		return path, err == nil && fields.Map(a.edit.Desired).Get(names...) == nil && fields.Map(a.live.Object).Get(names...) != nil
+	})
+	if len(stale) == 0 {
+		return false, nil
+	}
+	fresh, edit := a.asNew(ctx, a.edit.Desired), a.edit
+	edit.Desired = runtime.DeepCopyJSON(edit.Desired)
+	for _, path := range stale {
+		path.Copy(edit.Desired, fresh)
+	}
+	fine, err := a.accepts(ctx, edit.Merged(a.live.Object, a.gone))
+	if fine {
+		a.edit = edit
+	}
+	return fine, err
 }
 
 // fewest returns those of the candidates without which enough fails, given that it holds for
