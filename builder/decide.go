@@ -41,7 +41,7 @@ func (r *run) decide(o *object) reconcile.Decision {
 	// What ran before an uninstall ran on data that may be gone.
 	rerun := r.in.RerunHooks || r.newest.Status == release.Uninstalled || r.newest.Status == release.Uninstalling
 	return reconcile.Object(
-		reconcile.Previous{Entry: o.entry, Manifests: o.earlier, Trusted: r.trusted, Repeat: r.repeat},
+		reconcile.Previous{Entry: o.entry, Manifests: o.earlier, Trusted: r.trusted, Repeat: r.repeat, Resumed: r.resumed},
 		reconcile.Desired{Resource: o.Resource, Digest: o.digest, Rerun: rerun, Restore: r.fromHistory()},
 		live)
 }

@@ -190,6 +190,18 @@ func TestAJobThatAnUnfinishedRunCreatedIsOnlyAwaited(t *testing.T) {
 	find(t, w.plan(app("two")), "update Job/migrate")
 }
 
+func TestAJobThatIsAlwaysRecreatedRunsOnceInAResumedRun(t *testing.T) {
+	app := func(v string) []resource.Resource {
+		return load(t, doc("Secret/s", "type: "+v), doc("Job/migrate", "planrun.dev/recreate=always"))
+	}
+	w := newWorld(t)
+	w.deploy(app("a"))
+	w.run(w.plan(app("b")), "delete Job/migrate")
+	w.run(w.plan(app("b")), "ready Job/migrate")
+	writes(t, w.deploy(app("b")), "update Secret/s")
+	find(t, w.plan(app("c")), "create Job/migrate")
+}
+
 func TestAnExpiredJobRunsOnce(t *testing.T) {
 	app := func(config, job string) []resource.Resource {
 		return load(t, doc("Secret/s", "type: "+config), doc("Job/migrate", "spec: {ttlSecondsAfterFinished: 0, v: "+job+"}"))

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -108,14 +108,14 @@ func nearest(s resource.Selector, among []*object) string {
 		kinds, all, spelt[full] = append(kinds, o.ID.Kind), append(all, full), o
 	}
 	if s.Name == "" {
-		if kind, ok := suggest.Nearest(s.Kind, slices.Compact(kinds)); ok {
+		if kind, ok := text.Nearest(s.Kind, slices.Compact(kinds)); ok {
 			return "; did you mean " + kind + "?"
 		}
 		return ""
 	}
-	match, ok := suggest.Nearest(s.Name, names)
+	match, ok := text.Nearest(s.Name, names)
 	if !ok {
-		match, ok = suggest.Nearest(s.Kind+"/"+s.Name, all)
+		match, ok = text.Nearest(s.Kind+"/"+s.Name, all)
 	}
 	o := spelt[match]
 	if !ok {

@@ -166,7 +166,9 @@ func historyUnseen(r *run, inv *inventory) bool {
 		return true
 	}
 	_, good := r.in.History.LastGood()
+	// The objects of a failed install may since have been those of a good revision whose record is gone.
+	lost := lo.FromPtr(r.in.Snapshot).LostRecords
 	return !good && slices.ContainsFunc(inv.objects, func(o *object) bool {
-		return o.found && len(o.nodes) > 0 && managed(o.Policy) && !o.outlastsUninstall() && (o.ours || o.adopt && !o.inherited)
+		return (o.found || lost) && len(o.nodes) > 0 && managed(o.Policy) && !o.outlastsUninstall() && (o.ours || o.adopt && !o.inherited)
 	})
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -55,7 +54,7 @@ func Revised(p *plan.Plan, r *plan.Result) bool {
 // outlasts the next deploy, which a stack may have to take back after it has succeeded.
 func LimitForUndo(limit int, history release.History) int {
 	needed := len(history.InCluster()) + 1
-	if _, good := history.LastGood(); !good || limit < 0 || cmp.Or(limit, defaults.HistoryLimit) >= needed {
+	if _, good := history.LastGood(); !good || limit < 0 || cmp.Or(limit, plan.DefaultHistoryLimit) >= needed {
 		return limit
 	}
 	return needed

@@ -39,6 +39,15 @@ type Release struct {
 	Namespace string
 }
 
+// What the zero values of the [Options] of the same names stand for.
+const (
+	DefaultTimeout        = 5 * time.Minute
+	DefaultParallelism    = executor.DefaultParallelism
+	DefaultCleanupTimeout = 30 * time.Second
+	DefaultLockTimeout    = 30 * time.Second
+	DefaultLockDuration   = 15 * time.Second
+)
+
 // Options steer one run. The zero value works.
 type Options struct {
 	// Shape decides what the plan holds, and the other fields how it runs.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 )
@@ -18,7 +17,7 @@ func (d *Deployer) Execute(ctx context.Context, p *plan.Plan, opts Options) (*Re
 	if err := d.runnable(p); err != nil {
 		return nil, err
 	}
-	if limit := opts.HistoryLimit; limit != 0 && limit != cmp.Or(p.Shape.HistoryLimit, defaults.HistoryLimit) {
+	if limit := opts.HistoryLimit; limit != 0 && limit != cmp.Or(p.Shape.HistoryLimit, plan.DefaultHistoryLimit) {
 		p = p.WithHistoryLimit(limit)
 	}
 	opts.Shape = p.Shape

@@ -16,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/resource"
 )
@@ -46,11 +45,11 @@ func within[T any](ctx context.Context, d *Deployer, verb string, rel Release, o
 		var none T
 		return none, err
 	}
-	opts.Timeout = cmp.Or(opts.Timeout, defaults.Timeout)
-	opts.Parallelism = cmp.Or(opts.Parallelism, defaults.Parallelism)
-	opts.CleanupTimeout = cmp.Or(opts.CleanupTimeout, defaults.CleanupTimeout)
-	opts.LockTimeout = cmp.Or(opts.LockTimeout, defaults.LockTimeout)
-	opts.LockDuration = cmp.Or(opts.LockDuration, defaults.LockDuration)
+	opts.Timeout = cmp.Or(opts.Timeout, DefaultTimeout)
+	opts.Parallelism = cmp.Or(opts.Parallelism, DefaultParallelism)
+	opts.CleanupTimeout = cmp.Or(opts.CleanupTimeout, DefaultCleanupTimeout)
+	opts.LockTimeout = cmp.Or(opts.LockTimeout, DefaultLockTimeout)
+	opts.LockDuration = cmp.Or(opts.LockDuration, DefaultLockDuration)
 
 	ctx, span := d.tracer.Start(ctx, "planrun "+verb, trace.WithAttributes(
 		attribute.String("planrun.release", rel.Name), attribute.String("k8s.namespace.name", rel.Namespace)))

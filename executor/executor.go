@@ -6,7 +6,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/plan/dag"
@@ -25,6 +24,9 @@ const (
 	// RunAll runs an operation once its dependencies have ended, however they ended.
 	RunAll
 )
+
+// DefaultParallelism is what a zero [Options.Parallelism] stands for.
+const DefaultParallelism = 64
 
 // Options steer one run. The zero value works.
 type Options struct {
@@ -63,14 +65,14 @@ type Options struct {
 // anything did not succeed, the cause of ctx.
 func Run(ctx context.Context, p *plan.Plan, runner Runner, opts Options) (*plan.Result, error) {
 	if opts.Parallelism <= 0 {
-		opts.Parallelism = defaults.Parallelism
+		opts.Parallelism = DefaultParallelism
 	}
 	if opts.Logger == nil {
 		opts.Logger = zap.NewNop()
 	}
 	c := &coordinator{
 		runner: runner, opts: opts, result: &plan.Result{},
-		retries: map[int]error{}, events: make(chan event, defaults.Parallelism),
+		retries: map[int]error{}, events: make(chan event, DefaultParallelism),
 	}
 	if err := c.load(p); err != nil {
 		return nil, err

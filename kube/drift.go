@@ -12,7 +12,6 @@ import (
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/observe"
-	"github.com/planrun/planrun/kube/internal/preview"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
@@ -97,7 +96,7 @@ func (v *Survey) driftedFields(r *resource.Resource, live api.Object, repair []p
 		d.Before, d.After = d.After, d.Before
 		return plan.FieldDrift{FieldDiff: d}
 	})
-	policy := preview.Hiding(r.Policy, live)
+	policy := write.Hiding(r.Policy, live)
 	manifest := write.Writer{Client: s.client, Seen: v.seen}.Marked(write.Object{Resource: r})
 	for _, editor := range v.seen.Editors(v.seen.Meta(r.ID)) {
 		without := editor.WithoutAdditions(live, manifest)

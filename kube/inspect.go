@@ -16,7 +16,6 @@ import (
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/observe"
-	"github.com/planrun/planrun/kube/internal/preview"
 	"github.com/planrun/planrun/kube/internal/write"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
@@ -154,7 +153,7 @@ func (v *Survey) Preview(ctx context.Context, p *plan.Plan, findings map[resourc
 		// A diff shows what is live now, and that may repeat a Secret's old value.
 		s.opts.Secrets.Recall()
 	}
-	return preview.Run(ctx, p, findings, preview.Options{
+	return write.Preview(ctx, p, findings, write.PreviewOptions{
 		Writer: write.Writer{Client: s.client, Seen: v.seen, Release: p.Release}, Parallelism: opts.Parallelism,
 		Diffs: opts.Diffs, Coming: s.shared.coming, Clean: s.opts.Secrets.Clean, Scrub: s.opts.Secrets.Scrub,
 		Earlier: func() []resource.Resource {

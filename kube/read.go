@@ -8,9 +8,8 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
@@ -40,8 +39,8 @@ func (s *Session) Judge(ctx context.Context, resources []resource.Resource, live
 	opts := s.awaitOptions()
 	opts.Hub, opts.Busy = watch.NewHub(ctx, s.client, ""), func() bool { return false }
 	defer opts.Hub.Close()
-	waiter := await.New(opts)
-	children := opts.Hub.Children(lo.Map(resources, func(r resource.Resource, _ int) watch.Family { return await.FamilyOf(r.ID, r.Object) }))
+	waiter := watch.NewWaiter(opts)
+	children := opts.Hub.Children(lo.Map(resources, func(r resource.Resource, _ int) watch.Family { return watch.FamilyOf(r.ID, r.Object) }))
 	lo.ForEach(children, func(c watch.Children, _ int) { c.Start() })
 
 	verdicts := make([]Judgement, len(resources))
@@ -56,7 +55,7 @@ func (s *Session) Judge(ctx context.Context, resources []resource.Resource, live
 		default:
 			kind, err := s.client.AnyVersion(ctx, object.GroupVersionKind())
 			if err == nil {
-				target := await.Target{Op: operation.Operation{Resource: r.ID, Manifest: &r}, Kind: kind, Policy: r.Policy, Children: children[i]}
+				target := watch.Target{Op: operation.Operation{Resource: r.ID, Manifest: &r}, Kind: kind, Policy: r.Policy, Children: children[i]}
 				verdicts[i].Verdict, verdicts[i].Evidence, err = waiter.Glance(ctx, target, object)
 			}
 			if err != nil {
@@ -82,7 +81,7 @@ func (s *Session) Named(ctx context.Context, targets []resource.Selector) ([]res
 			problems = append(problems, resource.Problem{Message: fmt.Sprintf("%q names no object; write KIND/NAME", target)})
 		case !served:
 			message := fmt.Sprintf("%q: the cluster serves no such kind", target)
-			if near, ok := suggest.Nearest(target.Kind, lo.Map(catalogue.Entries, func(e api.Entry, _ int) string { return e.Kind.Kind })); ok {
+			if near, ok := text.Nearest(target.Kind, lo.Map(catalogue.Entries, func(e api.Entry, _ int) string { return e.Kind.Kind })); ok {
 				message += "; did you mean " + near + "?"
 			}
 			problems = append(problems, resource.Problem{Message: message})

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/lock"
 	"github.com/planrun/planrun/kube/internal/store"
+	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/readiness"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -16,7 +16,7 @@ import (
 
 // Listener hears what happens in a session. It is called from many goroutines.
 type Listener interface {
-	await.Listener
+	watch.Listener
 	// Notice explains a pause, such as a retry or the wait for the lock.
 	Notice(text string)
 }
@@ -31,7 +31,7 @@ type Secrets interface {
 }
 
 // Diagnostic is the state of an object whose wait ended badly.
-type Diagnostic = await.Diagnostic
+type Diagnostic = watch.Diagnostic
 
 // SessionOptions configure a [Session].
 type SessionOptions struct {
@@ -117,8 +117,8 @@ func (s *Session) Resolve(ctx context.Context, resources []resource.Resource) (r
 	return resolve(ctx, s.client, s.opts.Namespace, resources)
 }
 
-func (s *Session) awaitOptions() await.Options {
-	return await.Options{
+func (s *Session) awaitOptions() watch.WaiterOptions {
+	return watch.WaiterOptions{
 		Client: s.client, Hub: s.shared.hub, Rules: s.opts.Rules, Listener: s.opts.Listener, Clean: s.opts.Secrets.Clean,
 		Since: s.opts.Since, SkipLogs: s.opts.SkipLogs, Diagnose: s.opts.Diagnose,
 	}

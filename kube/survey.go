@@ -171,5 +171,7 @@ func (v *Survey) ObserveUser(ctx context.Context, resources []resource.Resource)
 
 // Snapshot returns what has been observed, as the builder takes it.
 func (v *Survey) Snapshot(wanted []resource.Resource) *resource.Snapshot {
-	return v.seen.Snapshot(wanted)
+	snapshot := v.seen.Snapshot(wanted)
+	snapshot.LostRecords = !lo.Every(v.History.Numbers(), lock.Revisions(v.lease))
+	return snapshot
 }

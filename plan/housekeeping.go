@@ -7,10 +7,12 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/release"
 )
+
+// DefaultHistoryLimit is what a zero [Shape.HistoryLimit] stands for.
+const DefaultHistoryLimit = 10
 
 // Housekeeping is the operations that a run performs on the release's other revisions.
 type Housekeeping struct {
@@ -50,7 +52,7 @@ func (p *Plan) Housekeep(begin, end release.Status) (h Housekeeping) {
 	// The new revision is marked before the old one is superseded: after a kill in
 	// between, the newest tells the truth and the next run does the rest.
 	h.Ended = superseding
-	for _, key := range history.Trim(cmp.Or(p.Shape.HistoryLimit, defaults.HistoryLimit)) {
+	for _, key := range history.Trim(cmp.Or(p.Shape.HistoryLimit, DefaultHistoryLimit)) {
 		h.Ended = slices.DeleteFunc(h.Ended, func(op operation.Operation) bool { return op.Revision == key.Revision })
 		h.Ended = append(h.Ended, drop(key))
 	}

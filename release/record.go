@@ -1,5 +1,5 @@
 // Package release holds a release's history: the record of each revision, the
-// store that keeps them, and Helm's encoding of them.
+// store that keeps them, and their encoding as Helm's Secrets. It makes no request.
 package release
 
 import (

@@ -9,7 +9,6 @@ import (
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render/internal/diagram"
-	"github.com/planrun/planrun/render/internal/page"
 	"github.com/planrun/planrun/render/internal/picture"
 	"github.com/planrun/planrun/resource"
 )
@@ -74,7 +73,7 @@ func draw(w io.Writer, g *diagram.Graph, warnings []string, opts GraphOptions) e
 	case SVG, PNG:
 		return drawPicture(w, g, opts.Format)
 	case HTML:
-		return page.Page{Graph: g, Warnings: warnings}.Write(w)
+		return htmlPage{Graph: g, Warnings: warnings}.Write(w)
 	}
 	return writeText(w, treeText(g, text.Painter(opts.Color)))
 }

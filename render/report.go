@@ -9,7 +9,6 @@ import (
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render/internal/diagram"
-	"github.com/planrun/planrun/render/internal/page"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -55,7 +54,7 @@ func storyOf(r plan.Report) (s *story, err error) {
 }
 
 func reportPage(w io.Writer, s *story) error {
-	run := &page.Run{Outcome: s.Outcome, Started: s.Result.Started, Ended: s.Result.Ended}
+	run := &pageRun{Outcome: s.Outcome, Started: s.Result.Started, Ended: s.Result.Ended}
 	opts := diagram.Options{Result: s.Result}
 	follow := func(name string, p *plan.Plan, r *plan.Result) {
 		if p != nil {
@@ -81,7 +80,7 @@ func reportPage(w io.Writer, s *story) error {
 		return err
 	}
 	g.Summary += ", " + string(s.Outcome) + " after " + text.Precise(s.Result.Ended.Sub(s.Result.Started))
-	return page.Page{Graph: g, Warnings: warnings, Run: run}.Write(w)
+	return htmlPage{Graph: g, Warnings: warnings, Run: run}.Write(w)
 }
 
 // outcomeOf sums up a run.

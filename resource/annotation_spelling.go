@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/planrun/planrun/internal/marks"
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 )
 
 // checkSpelling looks at an annotation that no rule reads, in case one was meant to.
@@ -22,7 +22,7 @@ func (p *policyParser) checkSpelling(key string) {
 		return
 	}
 	label, rest, _ := strings.Cut(prefix, ".")
-	_, near := suggest.Nearest(label, []string{"planrun"})
+	_, near := text.Nearest(label, []string{"planrun"})
 	if label == "planrun" && !strings.Contains(rest, ".") || near && rest == "dev" {
 		p.invalid(a, "planrun's annotations start with %s (did you mean %q?)", ownPrefix, ownPrefix+name)
 	}
@@ -55,7 +55,7 @@ func ownHint(name string) string {
 	}
 	nearest, ok := otherNames[strings.ToLower(name)]
 	if !ok {
-		nearest, ok = suggest.Nearest(name, names)
+		nearest, ok = text.Nearest(name, names)
 	}
 	if !ok {
 		slices.Sort(names)

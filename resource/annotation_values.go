@@ -11,7 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 )
 
 // words cuts a list at commas and line ends.
@@ -35,7 +35,7 @@ func oneOf[T any](p *policyParser, a annotation, word string, meanings map[strin
 	}
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(meanings)), func(name string) bool { return name == "" })
 	hint := ""
-	if nearest, ok := suggest.Nearest(word, names); ok {
+	if nearest, ok := text.Nearest(word, names); ok {
 		hint = fmt.Sprintf(" (did you mean %q?)", nearest)
 	}
 	p.invalid(a, "unknown value %q%s; use %s", word, hint, strings.Join(names, ", "))

@@ -3,7 +3,7 @@ package resource
 import (
 	"time"
 
-	"github.com/planrun/planrun/internal/fieldpath"
+	"github.com/planrun/planrun/internal/fields"
 )
 
 // sharedRules are the annotations that werf and planrun spell alike.
@@ -47,13 +47,13 @@ func readSensitivePaths(p *policyParser, a annotation) {
 
 // paths returns the valid paths of a list, and whether all of them are.
 func (p *policyParser) paths(a annotation) (valid []string, ok bool) {
-	given := fieldpath.Split(a.value)
+	given := fields.SplitPaths(a.value)
 	if len(given) == 0 {
 		p.invalid(a, "it names no path, such as spec.replicas")
 		return nil, false
 	}
 	for _, text := range given {
-		if _, err := fieldpath.Parse(text); err != nil {
+		if _, err := fields.ParsePath(text); err != nil {
 			p.invalid(a, "%v", err)
 		} else {
 			valid = append(valid, text)

@@ -24,12 +24,6 @@ type Marks struct {
 // Marks reads the object's labels and annotations.
 func (l Live) Marks() Marks { return readMarks(l.Labels, l.Annotations, func(string, string) {}) }
 
-// KeepOf reads every spelling of "do not delete" from an object's labels and
-// annotations, live or stored.
-func KeepOf(labels, annotations map[string]string) Keep {
-	return Live{Labels: labels, Annotations: annotations}.Marks().Keep
-}
-
 // A mark protects an object. It counts as a label or an annotation, in a
 // manifest or on the live object, and whatever other marks say.
 type mark struct {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/resource/internal/yamldoc"
 )
 
@@ -94,7 +94,7 @@ func (o *objectReader) required(fields map[string]any, path ...string) (string, 
 	}
 	hint := ""
 	others := slices.DeleteFunc(slices.Collect(maps.Keys(fields)), func(other string) bool { return other == key })
-	if near, ok := suggest.Nearest(key, others); ok {
+	if near, ok := text.Nearest(key, others); ok {
 		hint = fmt.Sprintf(" (is %q a misspelling of it?)", near)
 	} else if len(path) > 1 && o.content[key] != nil {
 		hint = fmt.Sprintf(" (%q is at the top level; indent it)", key)

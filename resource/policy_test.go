@@ -183,7 +183,10 @@ func TestHarmlessFaultsOfOtherDialectsWarn(t *testing.T) {
 	}
 }
 
-func TestKeepOf(t *testing.T) {
+func TestKeepMarks(t *testing.T) {
+	keepOf := func(labels, annotations map[string]string) resource.Keep {
+		return resource.Live{Labels: labels, Annotations: annotations}.Marks().Keep
+	}
 	const flux = "kustomize.toolkit.fluxcd.io/prune"
 	for pair, want := range map[string]bool{
 		"helm.sh/resource-policy=keep": true, "helm.sh/resource-policy= KEEP": true, "helm.sh/resource-policy=": true,
@@ -196,14 +199,14 @@ func TestKeepOf(t *testing.T) {
 	} {
 		key, value, _ := strings.Cut(pair, "=")
 		marks := map[string]string{key: value}
-		if got := resource.KeepOf(nil, marks); got != (resource.Keep{Always: want}) {
+		if got := keepOf(nil, marks); got != (resource.Keep{Always: want}) {
 			t.Errorf("%s: got %+v", pair, got)
 		}
-		if got := resource.KeepOf(marks, nil); got.Always != want {
+		if got := keepOf(marks, nil); got.Always != want {
 			t.Errorf("%s as a label: got %+v", pair, got)
 		}
 	}
-	if !resource.KeepOf(nil, map[string]string{"helm.sh/resource-policy": "Keep", "planrun.dev/keep-added": "true"}).Always {
+	if !keepOf(nil, map[string]string{"helm.sh/resource-policy": "Keep", "planrun.dev/keep-added": "true"}).Always {
 		t.Error("a mark that someone edited is theirs, and keeps")
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/planrun/planrun/internal/yamltext"
+	"github.com/planrun/planrun/internal/text"
 )
 
 // Resource is one object of the input. Nothing changes Object after loading:
@@ -58,7 +58,7 @@ func (r Resource) AppendYAML(to []byte) ([]byte, error) {
 	if r.Object == r.Rendered && strings.HasSuffix(r.Text, "\n") {
 		return append(to, r.Text...), nil
 	}
-	return yamltext.Append(to, r.Object.Object)
+	return text.AppendYAML(to, r.Object.Object)
 }
 
 // Hidden gives the object together with its policy's [Policy.Hidden].

@@ -17,6 +17,8 @@ type Snapshot struct {
 	Scopes Scopes
 	// HasNamespace is set if the release's namespace is known to exist.
 	HasNamespace bool
+	// LostRecords is set if a revision that the last run left has been deleted since.
+	LostRecords bool
 	// User is who runs an uninstall, if that is known.
 	User User
 }

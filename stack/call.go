@@ -12,7 +12,6 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/kube"
 	"github.com/planrun/planrun/operation"
@@ -178,7 +177,7 @@ func (c *call) survey(ctx context.Context) error {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.opts.Timeout, defaults.Timeout))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.opts.Timeout, deploy.DefaultTimeout))
 	defer cancel()
 	err := cmp.Or(parallel.Map(c.sites, func(s *site, _ int) error {
 		err := c.read(ctx, s)

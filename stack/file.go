@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/plan/dag"
 	"github.com/planrun/planrun/release"
@@ -176,7 +176,7 @@ func (r *reader) readStack(root *yaml.Node, s *Stack) {
 
 func unknown(what, name string, known []string) string {
 	message := fmt.Sprintf("the stack has no %s %q", what, name)
-	if near, ok := suggest.Nearest(name, known); ok {
+	if near, ok := text.Nearest(name, known); ok {
 		message += "; did you mean " + near + "?"
 	}
 	return message

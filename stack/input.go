@@ -15,7 +15,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/planrun/planrun/internal/defaults"
+	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/resource/chart"
 	"github.com/planrun/planrun/resource/kustomize"
@@ -49,7 +49,7 @@ type loader struct {
 // them. The others get one that is read only if it is rendered.
 func (c *call) load(ctx context.Context) error {
 	l := &loader{call: c, charts: map[[3]string]func() (*chart.Chart, error){}, manifests: map[*releaseSpec]func() (resource.Set, error){}}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.opts.Timeout, defaults.Timeout))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.opts.Timeout, deploy.DefaultTimeout))
 	defer cancel()
 	all := lo.FlatMap(c.sites, func(s *site, _ int) []*instance { return s.wanted })
 	errs := make([]error, len(all))

@@ -12,7 +12,6 @@ import (
 
 	"github.com/planrun/planrun/builder"
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/readiness"
@@ -55,7 +54,7 @@ func (s *Stack) Status(ctx context.Context, opts Options) ([]ReleaseStatus, erro
 	group.SetLimit(judges)
 	for i, r := range all {
 		group.Go(func() (err error) {
-			ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, defaults.Timeout))
+			ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, deploy.DefaultTimeout))
 			defer cancel()
 			all[i].Status, err = deployers[r.Cluster].Status(ctx, deploy.Release{Name: r.Release, Namespace: r.Namespace})
 			if err != nil && !errors.Is(err, release.ErrNotFound) {

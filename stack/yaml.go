@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -156,7 +156,7 @@ func (r *reader) mapping(n *yaml.Node, what string, known keys) {
 		}
 		names := slices.Sorted(maps.Keys(known))
 		hint := "it has " + strings.Join(names, ", ")
-		if near, ok := suggest.Nearest(key.Value, names); ok {
+		if near, ok := text.Nearest(key.Value, names); ok {
 			hint = "did you mean " + near + "?"
 		}
 		r.fail(r.at(key), "unknown key %q in %s; %s", key.Value, what, hint)

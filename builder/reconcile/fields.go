@@ -262,12 +262,14 @@ func (p place) mergedItems(children []place, wanted []any, gone share) []any {
 	return result
 }
 
-// Empties reports whether the edit removes a field from a mapping that the manifest has as {}.
-// An apply would make null of that mapping.
+// Empties reports whether the edit removes an empty list, which nobody can own and so no apply
+// removes, or a field from a mapping that the manifest has as {}, of which an apply would make null.
 func (e Edit) Empties(live map[string]any, gone *smd.Set) (empties bool) {
 	e.from(live).visit(func(p place) bool {
 		if wanted := asMap(p.values[desired]); wanted != nil && len(wanted) == 0 {
 			empties = empties || slices.ContainsFunc(p.children(), func(c place) bool { return gone.Has(c.path) })
+		} else if list, isList := p.values[lead].([]any); isList && len(list) == 0 {
+			empties = empties || gone.Has(p.path)
 		}
 		return p.values[desired] != nil
 	})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/resource"
 )
@@ -55,10 +54,10 @@ func LetGo(r *resource.Resource, holdings []Holding) (*resource.Resource, bool) 
 }
 
 // customHosts is where Routes, HTTPRoutes, VirtualServers and their kin have their hosts.
-var customHosts = []fieldpath.Path{
+var customHosts = []fields.Path{
 	pathOf("spec", "host"), pathOf("spec", "virtualhost", "fqdn"),
-	append(pathOf("spec", "hosts"), fieldpath.Segment{Kind: fieldpath.Wildcard}),
-	append(pathOf("spec", "hostnames"), fieldpath.Segment{Kind: fieldpath.Wildcard}),
+	append(pathOf("spec", "hosts"), fields.Segment{Kind: fields.Wildcard}),
+	append(pathOf("spec", "hostnames"), fields.Segment{Kind: fields.Wildcard}),
 }
 
 // eachHolding calls letGo for each holding. Only if that returns true is the object changed.

@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	quantity "k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/resource"
 )
@@ -32,16 +31,16 @@ func (s Scaling) off(object map[string]any) bool {
 	return s.Autoscaled && !s.ToZero && given && count == 0
 }
 
-func pathOf(names ...string) fieldpath.Path {
-	return lo.Map(names, func(name string, _ int) fieldpath.Segment { return fieldpath.Segment{Key: name} })
+func pathOf(names ...string) fields.Path {
+	return lo.Map(names, func(name string, _ int) fields.Segment { return fields.Segment{Key: name} })
 }
 
 // Ceded lists the fields that the manifest leaves to others once the object exists:
 // by its ignore-paths, to an autoscaler, or to the aggregation of roles.
-func Ceded(r *resource.Resource, scaling Scaling) (paths []fieldpath.Path) {
+func Ceded(r *resource.Resource, scaling Scaling) (paths []fields.Path) {
 	for _, text := range r.Policy.IgnorePaths {
 		// The loader has refused any path that does not parse.
-		if path, err := fieldpath.Parse(text); err == nil {
+		if path, err := fields.ParsePath(text); err == nil {
 			// A Secret's stringData is sent, and stored, as data.
 			if r.ID.Group == "" && r.ID.Kind == "Secret" && path[0].Key == "stringData" {
 				path[0].Key = "data"
@@ -60,7 +59,7 @@ func Ceded(r *resource.Resource, scaling Scaling) (paths []fieldpath.Path) {
 
 // LeftAlone lists the fields that keep their live value in an update: those that are
 // [Ceded], and those for which the manifest has only a first value or a placeholder.
-func LeftAlone(r *resource.Resource, scaling Scaling) []fieldpath.Path {
+func LeftAlone(r *resource.Resource, scaling Scaling) []fields.Path {
 	paths := append(Ceded(r, scaling), Placeholders(r)...)
 	if r.Policy.ReplicasOnCreation != nil && !scaling.Autoscaled {
 		paths = append(paths, pathOf(scaling.Path...))
@@ -76,14 +75,14 @@ var storageRequest = []string{"spec", "resources", "requests", "storage"}
 func isClaim(id resource.ID) bool { return id.Group == "" && id.Kind == "PersistentVolumeClaim" }
 
 // Placeholders lists the fields that the manifest sets only for the cluster to fill them in.
-func Placeholders(r *resource.Resource) (paths []fieldpath.Path) {
+func Placeholders(r *resource.Resource) (paths []fields.Path) {
 	object := fields.Map(r.Object.Object)
 	ifBlank := func(path ...string) {
 		if object.Get(path...) == "" {
 			paths = append(paths, pathOf(path...))
 		}
 	}
-	ifNoCA := func(holder fields.Map, at fieldpath.Path) {
+	ifNoCA := func(holder fields.Map, at fields.Path) {
 		bundle, given := holder["caBundle"].(string)
 		decoded, _ := base64.StdEncoding.DecodeString(bundle)
 		if given && (!bytes.Contains(decoded, []byte("-----BEGIN")) || asksForCA(object)) {
@@ -94,7 +93,7 @@ func Placeholders(r *resource.Resource) (paths []fieldpath.Path) {
 	case "ValidatingWebhookConfiguration.admissionregistration.k8s.io", "MutatingWebhookConfiguration.admissionregistration.k8s.io":
 		for _, webhook := range object.Maps("webhooks") {
 			ifNoCA(webhook.Map("clientConfig"),
-				fieldpath.Path{{Key: "webhooks"}, {Kind: fieldpath.Match, MatchKey: "name", MatchValue: webhook.Text("name")}, {Key: "clientConfig"}})
+				fields.Path{{Key: "webhooks"}, {Kind: fields.Match, MatchKey: "name", MatchValue: webhook.Text("name")}, {Key: "clientConfig"}})
 		}
 	case "APIService.apiregistration.k8s.io":
 		ifNoCA(object.Map("spec"), pathOf("spec"))
@@ -124,11 +123,11 @@ func asksForCA(object fields.Map) bool {
 
 // Keeps lists those of the fields [LeftAlone] that this edit leaves as the live object has
 // them. restore says that the manifest is an earlier revision's.
-func (e Edit) Keeps(r *resource.Resource, scaling Scaling, live map[string]any, restore bool) []fieldpath.Path {
+func (e Edit) Keeps(r *resource.Resource, scaling Scaling, live map[string]any, restore bool) []fields.Path {
 	paths := LeftAlone(r, scaling)
 	// A path that ignore-paths names too is in the list twice, and stays.
 	applies := func(names []string) {
-		if i := slices.IndexFunc(paths, func(path fieldpath.Path) bool { return slices.Equal(path, pathOf(names...)) }); i >= 0 {
+		if i := slices.IndexFunc(paths, func(path fields.Path) bool { return slices.Equal(path, pathOf(names...)) }); i >= 0 {
 			paths = slices.Delete(paths, i, i+1)
 		}
 	}

@@ -19,6 +19,8 @@ type Previous struct {
 	Trusted bool
 	// Repeat is set if the run applies that very revision again, and makes no new one.
 	Repeat bool
+	// Resumed is set if the run takes up that revision's own, which was killed or interrupted.
+	Resumed bool
 }
 
 // Desired is the manifest that the run applies.
@@ -102,7 +104,7 @@ type comparison struct {
 
 func (c comparison) absent() Decision {
 	policy := c.desired.Policy
-	done := c.previous.Repeat || c.writtenAsWanted() && !c.desired.Rerun && policy.Recreate != resource.RecreateAlways
+	done := c.previous.Repeat || c.writtenAsWanted() && !c.desired.Rerun && (policy.Recreate != resource.RecreateAlways || c.previous.Resumed)
 	switch {
 	case Expires(c.desired.Resource) && done, policy.Cleanup.Succeeded && c.previous.Repeat:
 		return Decision{Step: Nothing, Effect: plan.Unchanged, Reason: "it ran and was removed, as its manifest asks"}
@@ -118,7 +120,7 @@ func (c comparison) present() Decision {
 	policy, live := c.desired.Policy, c.live
 	// A Job that is known to have succeeded needs no deployed revision to vouch for it.
 	unchanged := c.intact() && (c.previous.Trusted || c.desired.ID.RunsOnce())
-	replace := policy.Recreate == resource.RecreateAlways && (!c.previous.Repeat || !unchanged) ||
+	replace := policy.Recreate == resource.RecreateAlways && (!c.previous.Repeat && !c.previous.Resumed || !unchanged) ||
 		policy.Recreate == resource.RecreateOnChange && c.changed()
 	switch {
 	case policy.CreateOnly:

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/plan"
 )
 
@@ -73,7 +72,7 @@ func (a *app) applySaved(cmd *cobra.Command, path string, args []string) error {
 	if cmd.Flags().Changed("history-limit") {
 		p = p.WithHistoryLimit(a.runOptions().HistoryLimit)
 	}
-	a.options.HistoryLimit = cmp.Or(p.Shape.HistoryLimit, defaults.HistoryLimit)
+	a.options.HistoryLimit = cmp.Or(p.Shape.HistoryLimit, plan.DefaultHistoryLimit)
 	if a.dryRun {
 		return a.showPlan(a.stdout, p, a.output)
 	}

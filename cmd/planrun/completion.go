@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/redact"
 	"github.com/planrun/planrun/internal/text"
@@ -51,7 +50,7 @@ const completionTime = 3 * time.Second
 
 // completeReleases offers nothing, and says nothing, when the cluster is slow or away.
 func (a *app) completeReleases(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_ = cliflag.FromEnv(cmd.Flags(), os.Getenv)
+	_ = flagsFromEnv(cmd.Flags(), os.Getenv)
 	a.options.Timeout = completionTime
 	found, _ := query(a, cmd, func(ctx context.Context, d *deploy.Deployer) ([]deploy.Revision, error) {
 		return d.List(ctx, a.kube.Namespace())
@@ -67,7 +66,7 @@ func (a *app) completeReleases(cmd *cobra.Command, _ []string, prefix string) ([
 
 // completeRevisions offers those of the release of -r, newest first.
 func (a *app) completeRevisions(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_ = cliflag.FromEnv(cmd.Flags(), os.Getenv)
+	_ = flagsFromEnv(cmd.Flags(), os.Getenv)
 	a.options.Timeout = completionTime
 	found, _ := queryRelease(a, cmd, func(ctx context.Context, d *deploy.Deployer, rel deploy.Release) ([]deploy.Revision, error) {
 		return d.History(ctx, rel)
@@ -82,7 +81,7 @@ func (a *app) completeRevisions(cmd *cobra.Command, _ []string, prefix string) (
 }
 
 func (a *app) completeContexts(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	_ = cliflag.FromEnv(cmd.Flags(), os.Getenv)
+	_ = flagsFromEnv(cmd.Flags(), os.Getenv)
 	var names []cobra.Completion
 	for _, name := range a.kube.Contexts() {
 		if strings.HasPrefix(name, prefix) {

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 )
 
@@ -35,7 +34,7 @@ func (a *app) deployerConfig() (config deploy.Config, err error) {
 	return config, err
 }
 
-func (a *app) restConfig(kubeconfig *cliflag.Kubeconfig) (*rest.Config, error) {
+func (a *app) restConfig(kubeconfig *kubeconfigFlags) (*rest.Config, error) {
 	cluster, err := kubeconfig.Config()
 	if err != nil {
 		return nil, err

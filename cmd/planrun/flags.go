@@ -6,9 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/defaults"
+	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/render"
 )
@@ -37,14 +36,14 @@ type flags struct {
 }
 
 func (a *app) releaseFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(cliflag.Checked(&a.release, release.ValidateName), "release", "r", "`NAME` of the release")
+	cmd.Flags().VarP(checkedFlag(&a.release, release.ValidateName), "release", "r", "`NAME` of the release")
 	_ = cmd.RegisterFlagCompletionFunc("release", a.completeReleases)
 }
 
 func (a *app) outputFlag(cmd *cobra.Command, more ...render.Format) {
 	formats := append([]render.Format{render.Text, render.JSON}, more...)
-	names := cliflag.Names(formats)
-	cmd.Flags().VarP(cliflag.Choice(&a.output, formats...), "output", "o", "`FORMAT`: "+strings.Join(names, ", "))
+	names := choiceNames(formats)
+	cmd.Flags().VarP(choiceFlag(&a.output, formats...), "output", "o", "`FORMAT`: "+strings.Join(names, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
@@ -57,11 +56,11 @@ func (a *app) rulesFlag(cmd *cobra.Command) {
 }
 
 func (a *app) allowDeleteFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(cliflag.Selectors(&a.options.AllowDelete), "allow-delete", "Consent to delete the Namespace, CRD, claim or volume `KIND[/NAME]`; repeats")
+	cmd.Flags().Var(selectorsFlag(&a.options.AllowDelete), "allow-delete", "Consent to delete the Namespace, CRD, claim or volume `KIND[/NAME]`; repeats")
 }
 
 func (a *app) skipWaitFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(cliflag.Selectors(&a.options.SkipWait), "skip-wait", "Do not wait for `KIND[/NAME]` to be ready; repeats")
+	cmd.Flags().Var(selectorsFlag(&a.options.SkipWait), "skip-wait", "Do not wait for `KIND[/NAME]` to be ready; repeats")
 }
 
 func (a *app) noHooksFlag(cmd *cobra.Command) {
@@ -119,8 +118,8 @@ func (a *app) trackFlags(cmd *cobra.Command) {
 	cmd.Annotations = map[string]string{streamsEvents: "true"}
 	a.statusInterval = 5 * time.Second
 	f := cmd.Flags()
-	f.Var(cliflag.Duration(&a.statusInterval, 0), "status-interval", "Time between status tables when not on a terminal; 0 for none")
-	f.Var(cliflag.Duration(&a.options.LogsSince, 0), "logs-since", "Show container logs from this long before the start")
+	f.Var(durationFlag(&a.statusInterval, 0), "status-interval", "Time between status tables when not on a terminal; 0 for none")
+	f.Var(durationFlag(&a.options.LogsSince, 0), "logs-since", "Show container logs from this long before the start")
 	f.BoolVar(&a.options.SkipLogs, "skip-logs", false, "Stream no container logs; a failure still shows the last lines")
 	f.StringVar(&a.diagnosticsDir, "diagnostics", "", "On failure, save objects, events and logs in `DIR`")
 	_ = cmd.MarkFlagDirname("diagnostics")
@@ -140,18 +139,18 @@ func (a *app) runFlags(cmd *cobra.Command) {
 	a.releaseFlag(cmd)
 	a.trackFlags(cmd)
 	o := &a.options
-	o.LockTimeout, o.LockDuration, o.CleanupTimeout = defaults.LockTimeout, defaults.LockDuration, defaults.CleanupTimeout
+	o.LockTimeout, o.LockDuration, o.CleanupTimeout = deploy.DefaultLockTimeout, deploy.DefaultLockDuration, deploy.DefaultCleanupTimeout
 	f := cmd.Flags()
 	f.StringVar(&a.reportFile, "report", "", "Write a report of the run to `FILE` (.json or .html), on failure too")
-	f.Var(cliflag.Duration(&o.LockTimeout, 0), "lock-timeout", "Time to wait for another run of the release; 0 does not wait")
-	f.Var(cliflag.Duration(&o.LockDuration, time.Second), "lock-duration", "Time for which the lock outlives a killed run")
-	f.Var(cliflag.Duration(&o.CleanupTimeout, time.Millisecond), "cleanup-timeout", "Time limit of each deletion after a failure")
+	f.Var(durationFlag(&o.LockTimeout, 0), "lock-timeout", "Time to wait for another run of the release; 0 does not wait")
+	f.Var(durationFlag(&o.LockDuration, time.Second), "lock-duration", "Time for which the lock outlives a killed run")
+	f.Var(durationFlag(&o.CleanupTimeout, time.Millisecond), "cleanup-timeout", "Time limit of each deletion after a failure")
 	_ = cmd.MarkFlagFilename("report", "json", "html")
 }
 
 func (a *app) historyLimitFlag(cmd *cobra.Command) {
-	a.options.HistoryLimit = defaults.HistoryLimit
-	cmd.Flags().Var(cliflag.Int(&a.options.HistoryLimit, 0), "history-limit", "Revisions to keep; 0 keeps all")
+	a.options.HistoryLimit = plan.DefaultHistoryLimit
+	cmd.Flags().Var(intFlag(&a.options.HistoryLimit, 0), "history-limit", "Revisions to keep; 0 keeps all")
 }
 
 // runOptions translates the zeros: to the library they mean "the default", and

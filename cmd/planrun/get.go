@@ -10,7 +10,6 @@ import (
 
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/internal/text"
-	"github.com/planrun/planrun/internal/yamltext"
 	"github.com/planrun/planrun/render"
 )
 
@@ -66,7 +65,7 @@ func (a *app) showContent(c *deploy.Content, part string) error {
 	case part == "values" && asJSON:
 		return text.WriteJSON(a.stdout, c.Values, "  ")
 	case part == "values":
-		document, err := yamltext.Append(nil, c.Values)
+		document, err := text.AppendYAML(nil, c.Values)
 		if err == nil {
 			_, err = a.stdout.Write(document)
 		}

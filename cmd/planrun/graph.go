@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planrun/planrun/builder"
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/render"
@@ -57,11 +56,11 @@ planrun graph manifests/ --fail job/migrate`),
 	f.StringVar(&g.planFile, "plan", "", "Draw the plan saved in `FILE`")
 	f.BoolVar(&g.live, "live", false, "Draw the plan against the cluster; needs -r")
 	f.BoolVar(&g.Operations, "operations", false, "Draw every operation instead of one node for each object")
-	f.Var(cliflag.Selectors(&g.Focus), "focus", "Draw only `KIND/NAME`, what it waits for and what waits for it; repeats")
-	f.Var(cliflag.Selectors(&g.fail), "fail", "Show what is skipped, and the failure plan, if `KIND/NAME` fails; repeats")
+	f.Var(selectorsFlag(&g.Focus), "focus", "Draw only `KIND/NAME`, what it waits for and what waits for it; repeats")
+	f.Var(selectorsFlag(&g.fail), "fail", "Show what is skipped, and the failure plan, if `KIND/NAME` fails; repeats")
 	f.Func("why", "Show why `A B` are ordered: the reasons by which A waits for B, each a KIND/NAME", func(value string) error {
 		g.whyAt = cmd.Flags().NArg()
-		return cliflag.Selectors(&g.why).Set(value)
+		return selectorsFlag(&g.why).Set(value)
 	})
 	return cmd
 }
@@ -121,7 +120,7 @@ func (a *app) graph(cmd *cobra.Command, args []string, g graphFlags) error {
 // takeWhy completes "--why A B", whose B the parser has left among the arguments, and returns the rest.
 func (g *graphFlags) takeWhy(args []string) ([]string, error) {
 	if len(g.why) == 1 && g.whyAt < len(args) && !isPath(args[g.whyAt]) {
-		if err := cliflag.Selectors(&g.why).Set(args[g.whyAt]); err != nil {
+		if err := selectorsFlag(&g.why).Set(args[g.whyAt]); err != nil {
 			return nil, usage("--why: %w", err)
 		}
 		args = slices.Delete(args, g.whyAt, g.whyAt+1)

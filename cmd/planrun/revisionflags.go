@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -28,18 +27,18 @@ func (a *app) readPolicy() error {
 }
 
 func (a *app) onlyFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(cliflag.Selectors(&a.options.Only), "only", "Change only `KIND[/NAME]`, and prune nothing; repeats")
+	cmd.Flags().Var(selectorsFlag(&a.options.Only), "only", "Change only `KIND[/NAME]`, and prune nothing; repeats")
 }
 
 // noteFlags adds the flags that describe a new revision.
 func (a *app) noteFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.options.Description, "description", "", "`TEXT` to keep with the revision, for history")
-	cmd.Flags().Var(cliflag.Labels(&a.options.Labels), "label", "`KEY=VALUE` to keep with the revision and later ones; KEY=null removes it; repeats")
+	cmd.Flags().Var(labelsFlag(&a.options.Labels), "label", "`KEY=VALUE` to keep with the revision and later ones; KEY=null removes it; repeats")
 }
 
 // revisionFlag adds a flag that names one of the revisions of the release of -r.
 func (a *app) revisionFlag(cmd *cobra.Command, revision *int, name, help string) {
-	cmd.Flags().Var(cliflag.Int(revision, 1), name, help)
+	cmd.Flags().Var(intFlag(revision, 1), name, help)
 	_ = cmd.RegisterFlagCompletionFunc(name, a.completeRevisions)
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/plan"
 )
@@ -46,7 +45,7 @@ planrun rollback -r shop --to 3 --dry-run`),
 	a.takeOverFlag(cmd)
 	a.fieldManagerFlag(cmd)
 	a.noteFlags(cmd)
-	cmd.Flags().Var(cliflag.Int(&revision, 0), "to", "Revision `N` to return to (default: the last good one before the newest)")
+	cmd.Flags().Var(intFlag(&revision, 0), "to", "Revision `N` to return to (default: the last good one before the newest)")
 	_ = cmd.RegisterFlagCompletionFunc("to", a.completeRevisions)
 	return cmd
 }

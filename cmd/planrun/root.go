@@ -15,9 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/defaults"
 	"github.com/planrun/planrun/render"
 )
 
@@ -28,7 +26,7 @@ type app struct {
 	signals       *signalHandler
 	// name is what the user typed: "planrun" or "kubectl planrun".
 	name   string
-	kube   *cliflag.Kubeconfig
+	kube   *kubeconfigFlags
 	logger *zap.Logger
 	flags
 	// understood is set once cobra has accepted the command line.
@@ -69,7 +67,7 @@ func requestedOutput(args []string) render.Format {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.ParseErrorsAllowlist.UnknownFlags = true
 	set.BoolP("help", "h", false, "")
-	output := set.StringP("output", "o", os.Getenv(cliflag.Variable("output")), "")
+	output := set.StringP("output", "o", os.Getenv(variableOf("output")), "")
 	_ = set.Parse(args)
 	return render.Format(*output)
 }
@@ -101,12 +99,12 @@ planrun apply manifests/ -r shop -n shop --create-namespace`),
 	root.SetVersionTemplate("planrun {{.Version}}\n")
 
 	global := root.PersistentFlags()
-	a.kube = cliflag.AddKubeconfig(global)
+	a.kube = addKubeconfig(global)
 	foldConnectionFlags(root)
-	a.options.Timeout, a.options.Parallelism = defaults.Timeout, defaults.Parallelism
-	global.Var(cliflag.Duration(&a.options.Timeout, time.Millisecond), "timeout", "Time limit of the command")
-	global.Var(cliflag.Int(&a.options.Parallelism, 1), "parallelism", "Most writes at once; waits do not count")
-	global.Var(cliflag.Rate(&a.config.QPS), "qps", "Most requests a second (default: no limit)")
+	a.options.Timeout, a.options.Parallelism = deploy.DefaultTimeout, deploy.DefaultParallelism
+	global.Var(durationFlag(&a.options.Timeout, time.Millisecond), "timeout", "Time limit of the command")
+	global.Var(intFlag(&a.options.Parallelism, 1), "parallelism", "Most writes at once; waits do not count")
+	global.Var(rateFlag(&a.config.QPS), "qps", "Most requests a second (default: no limit)")
 	global.BoolVar(&a.debug, "debug", false, "Write debug logs to standard error")
 	global.StringVar(&a.cpuProfile, "cpu-profile", "", "Write a CPU profile to this file")
 	global.Lookup("cpu-profile").Hidden = true
@@ -159,7 +157,7 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) error {
 	if cmd.Name() == cobra.ShellCompRequestCmd || cmd.Name() == "help" {
 		return nil
 	}
-	if err := cliflag.FromEnv(cmd.Flags(), os.Getenv); err != nil {
+	if err := flagsFromEnv(cmd.Flags(), os.Getenv); err != nil {
 		return usage("%w", err)
 	}
 	if err := a.readPolicy(); err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planrun/planrun/cmd/planrun/internal/cliflag"
 	"github.com/planrun/planrun/deploy"
 	"github.com/planrun/planrun/resource"
 )
@@ -36,7 +35,7 @@ planrun wait namespace/preview-42 --for absent --timeout 2m`),
 	a.releaseFlag(cmd)
 	a.trackFlags(cmd)
 	a.remoteFlag(cmd)
-	cmd.Flags().Var(cliflag.Choice(&state, states...), "for", "`STATE` to wait for: ready or absent")
+	cmd.Flags().Var(choiceFlag(&state, states...), "for", "`STATE` to wait for: ready or absent")
 	cmd.Flags().BoolVar(&reportAll, "report-all", false, "Go on after a failure, to report every one")
 	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(states, cobra.ShellCompDirectiveNoFileComp))
 	return cmd

@@ -7,7 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
@@ -54,13 +54,13 @@ func nearestObject(p *plan.Plan, selector resource.Selector) string {
 		}
 	}
 	if selector.Name == "" {
-		kind, _ := suggest.Nearest(selector.Kind, lo.Uniq(kinds))
+		kind, _ := text.Nearest(selector.Kind, lo.Uniq(kinds))
 		return kind
 	}
-	if name, near := suggest.Nearest(selector.Name, lo.Uniq(names)); near {
+	if name, near := text.Nearest(selector.Name, lo.Uniq(names)); near {
 		return kindName + "/" + name
 	}
-	nearest, _ := suggest.Nearest(selector.Kind+"/"+selector.Name, lo.Uniq(all))
+	nearest, _ := text.Nearest(selector.Kind+"/"+selector.Name, lo.Uniq(all))
 	return cmp.Or(sameName, nearest)
 }
 

@@ -12,6 +12,7 @@ import (
 var (
 	markdownCode = regexp.MustCompile("(?s)```go\n.*?```|`[^`\n]+`")
 	identifier   = regexp.MustCompile(`[A-Za-z_]\w*`)
+	qualified    = regexp.MustCompile(`\b[a-z]+\.[A-Z]\w*`)
 	// forContributors are the pages that show names without promising them.
 	forContributors = []string{"docs/architecture.md", "docs/testing.md", "CHANGELOG.md"}
 )
@@ -31,7 +32,7 @@ func shownWords(module string) (map[string]bool, error) {
 		if page {
 			code = strings.Join(markdownCode.FindAllString(code, -1), " ")
 		}
-		for _, word := range identifier.FindAllString(code, -1) {
+		for _, word := range slices.Concat(identifier.FindAllString(code, -1), qualified.FindAllString(code, -1)) {
 			words[word] = true
 		}
 		return err
@@ -39,10 +40,15 @@ func shownWords(module string) (map[string]bool, error) {
 	return words, err
 }
 
-// shown keeps the lines whose package, name and member are all among the words.
+// shown keeps the lines whose package, name and member are all among the words. A package
+// below a top folder has names such as diff.Context that any page has by chance, so it must be spelt out.
 func shown(lines []string, words map[string]bool) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 		name, _, _ := strings.Cut(line, " ")
-		return slices.ContainsFunc(strings.Split(path.Base(name), "."), func(part string) bool { return !words[part] })
+		parts := strings.Split(path.Base(name), ".")
+		if strings.Contains(name, "/") {
+			parts = append(parts, parts[0]+"."+parts[1])
+		}
+		return slices.ContainsFunc(parts, func(part string) bool { return !words[part] })
 	})
 }

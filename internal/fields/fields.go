@@ -1,6 +1,6 @@
-// Package fields reads fields of untyped objects without copying them and
-// without trusting their shape: whatever is missing or of another type reads
-// as the zero value.
+// Package fields reads fields of untyped objects without copying them and without
+// trusting their shape: whatever is missing or of another type reads as the zero value.
+// A [Path] names fields in the spellings of JSONPath and JSON pointers, and edits the values there.
 package fields
 
 import (

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/planrun/planrun/internal/fieldpath"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 )
 
@@ -90,7 +90,7 @@ func (s subject) hasSecrets() bool {
 func (s subject) markSecrets(shown map[string]any) {
 	obj, everything := s.object, s.all
 	for _, text := range s.paths {
-		path, err := fieldpath.Parse(text)
+		path, err := fields.ParsePath(text)
 		if err != nil {
 			everything = true // it meant to hide something
 			continue

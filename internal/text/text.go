@@ -1,5 +1,5 @@
-// Package text words counts and times, and lays out and colours text for a
-// terminal, so that the CLI and package render write them alike.
+// Package text words things for people, so that all rooms write them alike: counts, times,
+// tables, colours, objects as YAML or JSON, and what a misspelt word was meant to be.
 package text
 
 import (

@@ -6,7 +6,7 @@ import (
 	"unicode"
 
 	"github.com/planrun/planrun/internal/redact"
-	"github.com/planrun/planrun/internal/yamltext"
+	"github.com/planrun/planrun/internal/text"
 )
 
 // FieldPath gives the path of a mapping's key, in the notation of planrun.dev/ignore-paths.
@@ -49,7 +49,7 @@ func render(v any) string {
 	if text, ok := v.(string); ok && strings.Contains(strings.TrimSuffix(text, "\n"), "\n") {
 		return literal(text)
 	}
-	text, err := yamltext.Append(nil, v)
+	text, err := text.AppendYAML(nil, v)
 	if err != nil {
 		return "(" + err.Error() + ")"
 	}

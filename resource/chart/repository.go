@@ -18,7 +18,7 @@ import (
 	"helm.sh/helm/v4/pkg/registry"
 	"helm.sh/helm/v4/pkg/repo/v1"
 
-	"github.com/planrun/planrun/internal/suggest"
+	"github.com/planrun/planrun/internal/text"
 )
 
 // fetch downloads the chart that the user named.
@@ -167,7 +167,7 @@ func (i *index) find(name, version string) (*repo.ChartVersion, error) {
 	}
 	versions := i.parsed.Entries[name]
 	if len(versions) == 0 {
-		if near, ok := suggest.Nearest(name, slices.Sorted(maps.Keys(i.parsed.Entries))); ok {
+		if near, ok := text.Nearest(name, slices.Sorted(maps.Keys(i.parsed.Entries))); ok {
 			return nil, fmt.Errorf("%w chart %q; is %q meant?", errNotListed, name, near)
 		}
 		return nil, fmt.Errorf("%w chart %q", errNotListed, name)

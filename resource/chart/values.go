@@ -40,13 +40,13 @@ type ValueSources struct {
 	OnProgress func(Progress)
 }
 
-// MergeValues lays over on top of base, as a later values file does. It changes neither.
-func MergeValues(base, over Values) Values { return loader.MergeMaps(base, over) }
+// mergeValues lays over on top of base, as a later values file does. It changes neither.
+func mergeValues(base, over Values) Values { return loader.MergeMaps(base, over) }
 
 // ReadValues merges the sources. The error is a [resource.Problems] with all
 // that is wrong, and quotes no value.
 func ReadValues(ctx context.Context, sources ValueSources) (Values, error) {
-	values := MergeValues(Values{}, sources.Base)
+	values := mergeValues(Values{}, sources.Base)
 	var problems resource.Problems
 	fail := func(file string, err error) {
 		problems = append(problems, resource.Problem{Source: resource.Source{File: file}, Message: err.Error()})
@@ -56,7 +56,7 @@ func ReadValues(ctx context.Context, sources ValueSources) (Values, error) {
 		if err != nil {
 			fail(withoutPassword(name), err)
 		}
-		values = MergeValues(values, read)
+		values = mergeValues(values, read)
 	}
 	for _, form := range []struct {
 		flag  string
@@ -104,7 +104,7 @@ func parseJSON(text string, into Values) error {
 	}
 	var object Values
 	err := json.Unmarshal([]byte(text), &object)
-	maps.Copy(into, MergeValues(into, object))
+	maps.Copy(into, mergeValues(into, object))
 	return err
 }
 

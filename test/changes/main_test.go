@@ -24,7 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/planrun/planrun/deploy"
-	"github.com/planrun/planrun/internal/fieldpath"
+	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
 	"github.com/planrun/planrun/test/scene"
@@ -184,7 +184,7 @@ func (s *site) want(manifest, path, want string) {
 	if live == nil {
 		s.Fatalf("this does not exist:\n%s", manifest)
 	}
-	parsed, err := fieldpath.Parse(path)
+	parsed, err := fields.ParsePath(path)
 	s.must(err)
 	var values []string
 	parsed.Replace(live.Object, func(value any) any {

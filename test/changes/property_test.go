@@ -36,7 +36,7 @@ func setting(t *testing.T, name, usual string) uint64 {
 }
 
 // hardSeeds give pairs in which the managed fields cannot tell a default from somebody's addition.
-var hardSeeds = []uint64{1866, 1955, 2446, 2479, 2957}
+var hardSeeds = []uint64{1631, 1866, 1955, 2446, 2479, 2957}
 
 // TestPairs deploys a manifest, lets somebody else write the object, and deploys a
 // second one. The object must then be what a fresh install of the second would be.

@@ -239,6 +239,15 @@ func TestRollbackOnFailure(t *testing.T) {
 		s.wantHistory("")
 		s.apply(configMap("a", "1"), claim("data"))
 	})
+	t.Run("the only good record is deleted", func(t *testing.T) {
+		s := newSite(t)
+		s.fails(deploy.Options{}, configMap("a", "1"), job("check", "fail", postHook))
+		s.apply(configMap("a", "1"))
+		s.remove("Secret/sh.helm.release.v1.app.v2")
+		_, message := s.fails(undo, configMap("a", "2"), job("check", "fail", postHook))
+		s.wantText(message, "not uninstalled")
+		s.wantPresent("ConfigMap/a")
+	})
 	t.Run("first install that adopts", func(t *testing.T) {
 		s := newSite(t)
 		s.create(configMap("theirs", "0"))

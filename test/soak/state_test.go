@@ -10,7 +10,6 @@ import (
 
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/release"
-	"github.com/planrun/planrun/release/recordsecret"
 )
 
 // state is what the namespace holds at one moment.
@@ -34,10 +33,10 @@ func (s *sequence) state() state {
 		}
 	}
 	for _, head := range now.secrets {
-		if summary, ok := recordsecret.Summarise(head); !ok || summary.Name != releaseName {
+		if summary, ok := release.Summarise(head); !ok || summary.Name != releaseName {
 			continue
 		}
-		if record, err := recordsecret.Unpack(head, now.secrets); err != nil {
+		if record, err := release.Unpack(head, now.secrets); err != nil {
 			s.breach("%v", err)
 		} else {
 			now.records = append(now.records, record)

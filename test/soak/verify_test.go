@@ -11,7 +11,6 @@ import (
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/release"
-	"github.com/planrun/planrun/release/recordsecret"
 	"github.com/planrun/planrun/test/invariant"
 	"github.com/planrun/planrun/test/proxy"
 )
@@ -113,7 +112,7 @@ func (s *sequence) verifyHistory(c command, records []*release.Record, secrets [
 		s.breach("an older revision is not settled: %v", statuses)
 	}
 
-	named := lo.FlatMap(secrets, func(head *corev1.Secret, _ int) []string { return recordsecret.ChunkNames(head) })
+	named := lo.FlatMap(secrets, func(head *corev1.Secret, _ int) []string { return release.ChunkNames(head) })
 	for _, secret := range secrets {
 		if strings.HasPrefix(secret.Name, "planrun.chunk.") && !slices.Contains(named, secret.Name) {
 			s.breach("no record names the chunk %s", secret.Name)

@@ -35,7 +35,7 @@ type Entry struct {
 
 // IsNotServed reports whether err holds a [*NotServedError].
 func IsNotServed(err error) bool {
-	_, ok := errors.AsType[*NotServedError](err)
+	_, ok := errors.AsType[*notServedError](err)
 	return ok
 }
 

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// NotServedError is a kind, or a version of it, that the cluster does not have.
-type NotServedError struct{ schema.GroupVersionKind }
+// notServedError is a kind, or a version of it, that the cluster does not have.
+type notServedError struct{ schema.GroupVersionKind }
 
-func (e *NotServedError) Error() string {
+func (e *notServedError) Error() string {
 	return fmt.Sprintf("the cluster does not serve %s in %s", e.Kind, e.GroupVersion())
 }
 
@@ -60,7 +60,7 @@ func (c *Client) Kind(ctx context.Context, gvk schema.GroupVersionKind) (Kind, e
 		kind, found, _ = c.kinds.lookUp(gvk)
 	}
 	if !found {
-		return Kind{}, &NotServedError{gvk}
+		return Kind{}, &notServedError{gvk}
 	}
 	return kind, nil
 }
@@ -86,7 +86,7 @@ func (c *Client) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind) (K
 			return kind, err
 		}
 	}
-	return Kind{}, &NotServedError{gvk}
+	return Kind{}, &notServedError{gvk}
 }
 
 func (k *kindCache) lookUp(gvk schema.GroupVersionKind) (kind Kind, found, asked bool) {

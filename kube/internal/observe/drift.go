@@ -10,11 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planrun/planrun/builder/reconcile"
-	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -24,8 +22,8 @@ func (o *Observation) Hash(r *resource.Resource, object metav1.Object) string {
 	return o.hash(r, object, o.LeftAlone(r))
 }
 
-func (o *Observation) hash(r *resource.Resource, object metav1.Object, leftAlone []fieldpath.Path) string {
-	return managed.Hash(object.GetManagedFields(), o.client.FieldManager(), fieldpath.Pin(leftAlone, r.Object.Object))
+func (o *Observation) hash(r *resource.Resource, object metav1.Object, leftAlone []fields.Path) string {
+	return hashFields(object.GetManagedFields(), o.client.FieldManager(), fields.Pin(leftAlone, r.Object.Object))
 }
 
 // Stamp gives [release.Entry.Stamp].
@@ -72,13 +70,13 @@ func (o *Observation) doubtful(r *resource.Resource) bool {
 	case live == nil || entry.UID != live.UID || r.ID.RunsOnce():
 		return false
 	case r.ID.GroupKind() == api.SecretKind.GroupKind():
-		return slices.ContainsFunc(live.ManagedFields, managed.AppliesStringData)
+		return slices.ContainsFunc(live.ManagedFields, appliesStringData)
 	case entry.Stamp == Stamp(r.ID, live):
 		return false
 	case !fields.Builtin(r.ID.Group) && o.Hash(r, live) != entry.Fields:
 		return true
 	}
-	return o.Scaling(r).Autoscaled || reconcile.Ordered(r.Object.Object, managed.Owners(live.ManagedFields, o.client.FieldManager()))
+	return o.Scaling(r).Autoscaled || reconcile.Ordered(r.Object.Object, Owners(live.ManagedFields, o.client.FieldManager()))
 }
 
 // compare fills in what tells of a wanted object's drift.
@@ -89,7 +87,7 @@ func (o *Observation) compare(r *resource.Resource, live *resource.Live) {
 		live.Fields = recorded
 	}
 	if whole := o.whole[r.ID]; whole != nil && !r.ID.RunsOnce() {
-		owners := managed.Owners(whole.GetManagedFields(), o.client.FieldManager())
+		owners := Owners(whole.GetManagedFields(), o.client.FieldManager())
 		live.Drifted = reconcile.Drifted(r, o.Scaling(r), whole.Object, owners)
 		if recorded != "" && live.Fields != recorded && !fields.Builtin(r.ID.Group) && reconcile.Respelt(r, o.Scaling(r), whole.Object, owners) {
 			live.Fields = recorded

@@ -13,11 +13,9 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/planrun/planrun/builder/reconcile"
-	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -71,7 +69,7 @@ func (o *Observation) Scaling(r *resource.Resource) (scaling reconcile.Scaling) 
 	// For a user who may not read the CRD, what was written through the scale subresource tells.
 	for _, entry := range lo.FromPtr(o.objects[r.ID]).ManagedFields {
 		if entry.Subresource == "scale" && !fields.Builtin(r.ID.Group) {
-			managed.Fields(entry).Iterate(func(field smd.Path) {
+			fieldsOf(entry).Iterate(func(field smd.Path) {
 				scaling.Path = lo.Map(field, func(step smd.PathElement, _ int) string { return lo.FromPtr(step.FieldName) })
 			})
 		}
@@ -80,7 +78,7 @@ func (o *Observation) Scaling(r *resource.Resource) (scaling reconcile.Scaling) 
 }
 
 // LeftAlone lists the fields of a resource that others own once it exists.
-func (o *Observation) LeftAlone(r *resource.Resource) []fieldpath.Path {
+func (o *Observation) LeftAlone(r *resource.Resource) []fields.Path {
 	return reconcile.LeftAlone(r, o.Scaling(r))
 }
 

@@ -1,4 +1,4 @@
-// Package observe reads from the cluster what planning needs, and writes nothing.
+// Package observe reads from the cluster what planning needs, who owns which field included. It writes nothing.
 package observe
 
 import (
@@ -16,7 +16,6 @@ import (
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
 )
@@ -186,7 +185,7 @@ func (o *Observation) Snapshot(wanted []resource.Resource) *resource.Snapshot {
 	manager := o.client.FieldManager()
 	for id, object := range o.objects {
 		live := Live(object)
-		live.EarlierDeploy, live.OtherTool = managed.HasPredecessor(object.ManagedFields, manager, false), managed.HasPredecessor(object.ManagedFields, manager, true)
+		live.EarlierDeploy, live.OtherTool = HasPredecessor(object.ManagedFields, manager, false), HasPredecessor(object.ManagedFields, manager, true)
 		if live.Object = o.whole[id]; live.Object != nil && id.RunsOnce() {
 			live.Ended = ended(live.Object)
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
 )
 
 // Writer is one entry of an object's managed fields.
@@ -50,7 +49,7 @@ func (o *Observation) Writers(object metav1.Object) []Writer {
 	var writers []Writer
 	ours, all := smd.NewSet(), smd.NewSet()
 	for _, entry := range entries {
-		w := Writer{Manager: entry.Manager, own: isOwn(entry), fields: managed.Fields(entry)}
+		w := Writer{Manager: entry.Manager, own: isOwn(entry), fields: fieldsOf(entry)}
 		// Whoever reports an object's status is its controller, unless that is a person at kubectl.
 		reports := slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == entry.Manager && e.Subresource == "status" })
 		w.controller = entry.Subresource == "status" || !w.own && !strings.HasPrefix(entry.Manager, "kubectl") && (reports || controllerName.MatchString(entry.Manager))

@@ -12,7 +12,6 @@ import (
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/kube/internal/write"
@@ -24,7 +23,7 @@ import (
 // Options configure a [Runner].
 type Options struct {
 	// Await configures the waits; New fills its Busy, and its Hub unless that is shared with other runners.
-	Await await.Options
+	Await watch.WaiterOptions
 	// Seen is the observation that the plan was built from.
 	Seen *observe.Observation
 	// Coming is what the other releases of a stack make.
@@ -52,7 +51,7 @@ type Runner struct {
 	hub      *watch.Hub
 	ownsHub  bool
 	coming   observe.Coming
-	waiter   *await.Waiter
+	waiter   *watch.Waiter
 	activity activity
 	stage    *stage
 
@@ -62,7 +61,7 @@ type Runner struct {
 	objects  map[resource.ID]object
 	backoffs map[string]*api.Backoff
 	// passed holds the waits to look at again before the release counts as deployed.
-	passed map[resource.ID]await.Target
+	passed map[resource.ID]watch.Target
 	// deleted holds the UIDs that this run has deleted.
 	deleted map[types.UID]bool
 	kept    []plan.Change
@@ -111,14 +110,14 @@ func New(ctx context.Context, p *plan.Plan, opts Options) *Runner {
 		guard:  guard.For(p),
 		hub:    opts.Await.Hub, coming: opts.Coming,
 		objects: map[resource.ID]object{}, backoffs: map[string]*api.Backoff{},
-		passed: map[resource.ID]await.Target{}, deleted: map[types.UID]bool{},
+		passed: map[resource.ID]watch.Target{}, deleted: map[types.UID]bool{},
 	}
 	if r.hub == nil {
 		r.hub, r.ownsHub = watch.NewHub(ctx, client, label), true
 	}
 	r.writer.Warn = func(text string) { r.waiter.Listener.Warning(r.waiter.Clean(text)) }
 	opts.Await.Hub, opts.Await.Busy = r.hub, r.activity.busy
-	r.waiter = await.New(opts.Await)
+	r.waiter = watch.NewWaiter(opts.Await)
 	return r
 }
 

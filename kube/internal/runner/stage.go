@@ -10,7 +10,6 @@ import (
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
@@ -119,7 +118,7 @@ func (r *Runner) startChildren(watched []operation.Operation) {
 	var ids []resource.ID
 	var families []watch.Family
 	for _, op := range watched {
-		if family := await.FamilyOf(op.Resource, op.Manifest.Object); op.Kind == operation.TrackReadiness && len(family.Selectors) > 0 {
+		if family := watch.FamilyOf(op.Resource, op.Manifest.Object); op.Kind == operation.TrackReadiness && len(family.Selectors) > 0 {
 			ids, families = append(ids, op.Resource), append(families, family)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/readiness"
@@ -78,11 +77,11 @@ func (r *Runner) trackReadiness(ctx context.Context, op operation.Operation) err
 	return nil
 }
 
-func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (await.Target, error) {
+func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (watch.Target, error) {
 	state := r.object(op.Resource)
 	if needsWatch, awaited := r.stage.awaited[op.Resource]; awaited && !needsWatch && (state.uid != "" || op.UID != "") {
 		r.waiter.Listener.Status(op, readiness.Verdict{State: readiness.Ready, Reason: "exists"})
-		target := await.Target{Op: op, UID: r.meant(op)}
+		target := watch.Target{Op: op, UID: r.meant(op)}
 		if state.written && op.Resource.Group == "admissionregistration.k8s.io" {
 			return target, api.Sleep(ctx, admissionDelay)
 		}
@@ -101,11 +100,11 @@ func (r *Runner) awaitReadiness(ctx context.Context, op operation.Operation) (aw
 		}
 		object, gone := target.Cell.State("")
 		if !gone && !known {
-			target.Children = r.hub.Children([]watch.Family{await.FamilyOf(target.Op.Resource, object)})[0]
+			target.Children = r.hub.Children([]watch.Family{watch.FamilyOf(target.Op.Resource, object)})[0]
 		}
 		if !gone && trackingOf != nil {
 			target.Policy.Tracking = trackingOf(object)
-			target.Deadline = await.DeadlineOf(target.Policy, began)
+			target.Deadline = watch.DeadlineOf(target.Policy, began)
 		}
 	}
 	verdict, err := r.waiter.Ready(ctx, target)
@@ -173,7 +172,7 @@ func (r *Runner) awaitAbsence(ctx context.Context, op operation.Operation, uid t
 }
 
 // target finds the object of a wait, and waits for its kind to be served if need be.
-func (r *Runner) target(ctx context.Context, op operation.Operation) (await.Target, error) {
+func (r *Runner) target(ctx context.Context, op operation.Operation) (watch.Target, error) {
 	for told := false; ; told = true {
 		kind, err := r.kindOf(ctx, op)
 		if !api.IsNotServed(err) {
@@ -184,7 +183,7 @@ func (r *Runner) target(ctx context.Context, op operation.Operation) (await.Targ
 			r.waiter.Listener.Status(op, readiness.Verdict{State: readiness.Absent, Reason: r.waiter.Clean(reason)})
 		}
 		if err := api.Sleep(ctx, discoveryInterval); err != nil {
-			return await.Target{}, r.fail(op, err, reason)
+			return watch.Target{}, r.fail(op, err, reason)
 		}
 		r.client.Rediscover()
 	}
@@ -203,11 +202,11 @@ func (r *Runner) kindOf(ctx context.Context, op operation.Operation) (api.Kind, 
 	return kind, cmp.Or(catalogueErr, err)
 }
 
-func (r *Runner) targetOf(op operation.Operation, kind api.Kind) await.Target {
-	target := await.Target{
+func (r *Runner) targetOf(op operation.Operation, kind api.Kind) watch.Target {
+	target := watch.Target{
 		Op: op, Kind: kind, Policy: policyOf(op), Source: sourceOf(op),
 		UID: r.meant(op), Written: r.object(op.Resource).written, Children: r.stage.children[op.Resource],
-		Deadline: await.DeadlineOf(policyOf(op), time.Now()),
+		Deadline: watch.DeadlineOf(policyOf(op), time.Now()),
 	}
 	if kind.Plural == "" {
 		return target

@@ -12,8 +12,8 @@ import (
 
 	"github.com/planrun/planrun/builder/guard"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/await"
 	"github.com/planrun/planrun/kube/internal/observe"
+	"github.com/planrun/planrun/kube/internal/watch"
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/resource"
 )
@@ -25,14 +25,14 @@ var errDeleted = errors.New("it was deleted during the deploy")
 func (r *Runner) verify(ctx context.Context, _ operation.Operation) error {
 	r.mu.Lock()
 	// What the run has cleaned up itself is not missed.
-	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t await.Target) bool { return r.deleted[t.UID] })
+	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t watch.Target) bool { return r.deleted[t.UID] })
 	r.mu.Unlock()
 	// A run that waited for nothing took no time in which things could change.
 	if !slices.Contains(lo.Values(r.stage.awaited), true) && !r.ledger.ranHooks() {
 		return nil
 	}
-	slices.SortFunc(targets, func(a, b await.Target) int { return a.Op.Resource.Compare(b.Op.Resource) })
-	manifests := lo.FilterMap(targets, func(t await.Target, _ int) (resource.Resource, bool) {
+	slices.SortFunc(targets, func(a, b watch.Target) int { return a.Op.Resource.Compare(b.Op.Resource) })
+	manifests := lo.FilterMap(targets, func(t watch.Target, _ int) (resource.Resource, bool) {
 		return lo.FromPtr(t.Op.Manifest), t.Op.Manifest != nil
 	})
 	for {

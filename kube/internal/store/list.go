@@ -12,7 +12,6 @@ import (
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/lock"
 	"github.com/planrun/planrun/release"
-	"github.com/planrun/planrun/release/recordsecret"
 )
 
 // probeSpan is how many revisions past the last known one are tried by name.
@@ -32,7 +31,7 @@ func (s *Store) List(ctx context.Context, namespace, name string) ([]release.Sum
 	if err != nil {
 		return nil, fmt.Errorf("read the release history: %w", err)
 	}
-	summaries := lo.FilterMap(heads, func(head api.Meta, _ int) (release.Summary, bool) { return recordsecret.Summarise(head) })
+	summaries := lo.FilterMap(heads, func(head api.Meta, _ int) (release.Summary, bool) { return release.Summarise(head) })
 	slices.SortFunc(summaries, func(a, b release.Summary) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Revision, b.Revision))
 	})
@@ -48,7 +47,7 @@ func (s *Store) probe(ctx context.Context, namespace, name string) ([]api.Meta, 
 	}
 	secretNames := func(revisions []int) []string {
 		return lo.Map(revisions, func(revision, _ int) string {
-			return recordsecret.Name(release.Key{Namespace: namespace, Name: name, Revision: revision})
+			return release.SecretName(release.Key{Namespace: namespace, Name: name, Revision: revision})
 		})
 	}
 	noted := lock.Revisions(lease)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/release"
-	"github.com/planrun/planrun/release/recordsecret"
 )
 
 // Untidy reports whether a write or a delete of this store stopped halfway, and so may have left chunks.
@@ -19,7 +18,7 @@ func (s *Store) Untidy() bool { return s.untidy.Load() }
 // chunks of a head that is about to be written. Without the right to list it does nothing.
 func (s *Store) Tidy(ctx context.Context, namespace, name string) error {
 	s.untidy.Store(false)
-	chunks, _, err := s.metadata(namespace).Labelled(recordsecret.ReleaseChunkSelector(name)).List(ctx)
+	chunks, _, err := s.metadata(namespace).Labelled(release.ReleaseChunkSelector(name)).List(ctx)
 	if err != nil && !api.Denied(err) {
 		return fmt.Errorf("list the records' chunks: %w", err)
 	}
@@ -30,11 +29,11 @@ func (s *Store) Tidy(ctx context.Context, namespace, name string) error {
 	if err != nil {
 		return err
 	}
-	heads, err := s.secrets(namespace).Each(ctx, lo.Map(history, func(r release.Summary, _ int) string { return recordsecret.Name(r.Key) }))
+	heads, err := s.secrets(namespace).Each(ctx, lo.Map(history, func(r release.Summary, _ int) string { return release.SecretName(r.Key) }))
 	if err != nil {
 		return fmt.Errorf("read the release records: %w", err)
 	}
-	for _, stray := range recordsecret.Strays(name, lo.Values(heads), lo.Map(chunks, func(chunk api.Meta, _ int) string { return chunk.Name })) {
+	for _, stray := range release.Strays(name, lo.Values(heads), lo.Map(chunks, func(chunk api.Meta, _ int) string { return chunk.Name })) {
 		if err := s.remove(ctx, namespace, stray); err != nil {
 			return err
 		}

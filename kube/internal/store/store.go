@@ -21,7 +21,6 @@ import (
 
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/release"
-	"github.com/planrun/planrun/release/recordsecret"
 )
 
 // Store is a [release.Store] for the length of one run.
@@ -49,7 +48,7 @@ func (s *Store) metadata(namespace string) api.Collection[api.Meta] {
 
 // Get implements [release.Store].
 func (s *Store) Get(ctx context.Context, key release.Key) (*release.Record, error) {
-	name := recordsecret.Name(key)
+	name := release.SecretName(key)
 	head, found, err := s.secrets(key.Namespace).Get(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("read the release record: %w", err)
@@ -75,12 +74,12 @@ func (s *Store) Deployed(ctx context.Context, namespace, name string) []*release
 }
 
 func (s *Store) unpack(ctx context.Context, head *corev1.Secret) (*release.Record, error) {
-	names := recordsecret.ChunkNames(head)
+	names := release.ChunkNames(head)
 	chunks, err := s.secrets(head.Namespace).Each(ctx, names)
 	if err != nil {
 		return nil, fmt.Errorf("read the release record: %w", err)
 	}
-	record, err := recordsecret.Unpack(head, lo.Values(chunks))
+	record, err := release.Unpack(head, lo.Values(chunks))
 	if err == nil {
 		s.know(record.Key, names)
 	}
@@ -100,7 +99,7 @@ func (s *Store) Update(ctx context.Context, record *release.Record) error {
 // write stores the chunks before the head that names them, so that a kill at
 // any moment leaves a record that can be read.
 func (s *Store) write(ctx context.Context, record *release.Record, method string) (err error) {
-	head, chunks, err := recordsecret.Pack(record, time.Now())
+	head, chunks, err := release.Pack(record, time.Now())
 	if err != nil {
 		return err
 	}
@@ -135,7 +134,7 @@ func (s *Store) write(ctx context.Context, record *release.Record, method string
 	}
 	record.Token = token
 
-	if names := recordsecret.ChunkNames(head); !slices.Equal(names, known) {
+	if names := release.ChunkNames(head); !slices.Equal(names, known) {
 		s.know(record.Key, names)
 		listed, err := s.chunksOf(ctx, record.Key)
 		if err != nil {
@@ -206,7 +205,7 @@ func (s *Store) Delete(ctx context.Context, key release.Key) (err error) {
 		listed, err = s.chunksOf(ctx, key)
 		return err
 	})
-	if err := errors.Join(s.remove(ctx, key.Namespace, recordsecret.Name(key)), listing.Wait()); err != nil {
+	if err := errors.Join(s.remove(ctx, key.Namespace, release.SecretName(key)), listing.Wait()); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -218,7 +217,7 @@ func (s *Store) Delete(ctx context.Context, key release.Key) (err error) {
 
 // chunksOf lists a revision's chunks; none without the right to list.
 func (s *Store) chunksOf(ctx context.Context, key release.Key) ([]string, error) {
-	listed, _, err := s.metadata(key.Namespace).Labelled(recordsecret.ChunkSelector(key)).List(ctx)
+	listed, _, err := s.metadata(key.Namespace).Labelled(release.ChunkSelector(key)).List(ctx)
 	if err != nil && !api.Denied(err) {
 		return nil, fmt.Errorf("list the record's chunks: %w", err)
 	}
@@ -229,7 +228,7 @@ func (s *Store) chunksOf(ctx context.Context, key release.Key) ([]string, error)
 func (s *Store) sweep(ctx context.Context, key release.Key, stale []string) error {
 	for _, name := range stale {
 		// A revision that Helm's rollback made names the chunks of the one it copied.
-		if !recordsecret.OwnsChunk(key, name) {
+		if !release.OwnsChunk(key, name) {
 			continue
 		}
 		if err := s.remove(ctx, key.Namespace, name); err != nil {

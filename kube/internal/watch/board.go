@@ -247,7 +247,7 @@ func (c *Cell) WhenDeleted(uid types.UID) api.Object {
 }
 
 // Notify raises s on each change, until the returned function is called.
-func (c *Cell) Notify(s Signal) (stop func()) {
+func (c *Cell) Notify(s signal) (stop func()) {
 	c.board.mu.Lock()
 	defer c.board.mu.Unlock()
 	c.listeners.add(s)

@@ -24,12 +24,12 @@ const (
 
 // workloadKinds lists Deployments before ReplicaSets, which matter only as a way to them.
 var workloadKinds = []api.Kind{
-	BuiltinKind("apps", "Deployment"), BuiltinKind("apps", "StatefulSet"), BuiltinKind("apps", "DaemonSet"),
-	BuiltinKind("batch", "Job"), api.PodKind, api.ReplicaSetKind,
+	builtinKind("apps", "Deployment"), builtinKind("apps", "StatefulSet"), builtinKind("apps", "DaemonSet"),
+	builtinKind("batch", "Job"), api.PodKind, api.ReplicaSetKind,
 }
 
-// BuiltinKind describes a namespaced kind of version v1 that every cluster serves, without asking the server.
-func BuiltinKind(group, kind string) api.Kind {
+// builtinKind describes a namespaced kind of version v1 that every cluster serves, without asking the server.
+func builtinKind(group, kind string) api.Kind {
 	return api.Kind{
 		GroupVersionKind: schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind},
 		Plural:           strings.ToLower(kind) + "s", Namespaced: true,
@@ -38,7 +38,7 @@ func BuiltinKind(group, kind string) api.Kind {
 
 // census reads the owner references of one kind.
 type census struct {
-	owners *Owners
+	owners *ownerIndex
 	stream stream[api.Meta]
 
 	mu sync.Mutex
@@ -47,7 +47,7 @@ type census struct {
 	partial, refused bool
 }
 
-func newCensus(o *Owners, kind api.Kind) *census {
+func newCensus(o *ownerIndex, kind api.Kind) *census {
 	c := &census{owners: o}
 	c.stream.collection = api.In(o.hub.client, api.Metadata(), kind, o.namespace)
 	c.stream.resync = func(ctx context.Context) (string, error) { return c.page(ctx, censusPage, "") }
@@ -86,7 +86,7 @@ func (c *census) denied() bool {
 }
 
 // Start begins to open the watches, without waiting.
-func (o *Owners) Start() {
+func (o *ownerIndex) Start() {
 	for _, c := range o.censuses {
 		if c.stream.collection.Kind != api.ReplicaSetKind {
 			c.stream.start(o.hub)
@@ -95,7 +95,7 @@ func (o *Owners) Start() {
 }
 
 // open waits for the watches, and returns those that are in use. A kind that may not be read is no error.
-func (o *Owners) open(ctx context.Context) []*census {
+func (o *ownerIndex) open(ctx context.Context) []*census {
 	o.Start()
 	var opened []*census
 	for _, c := range o.censuses {
@@ -109,7 +109,7 @@ func (o *Owners) open(ctx context.Context) []*census {
 
 // Search looks for the workloads that an object has already. Each object after the
 // first pays for one more page, so that a large release ends up with the whole list.
-func (o *Owners) Search(ctx context.Context, owner api.Object) {
+func (o *ownerIndex) Search(ctx context.Context, owner api.Object) {
 	censuses := o.open(ctx)
 	o.searching.Lock()
 	limit := min(o.searches, 1) * censusPage
@@ -128,7 +128,7 @@ func (o *Owners) Search(ctx context.Context, owner api.Object) {
 }
 
 // Widen reads further in the lists of Deployments, StatefulSets and DaemonSets, once in a run.
-func (o *Owners) Widen(ctx context.Context) {
+func (o *ownerIndex) Widen(ctx context.Context) {
 	censuses := o.open(ctx)
 	o.searching.Lock()
 	defer o.searching.Unlock()

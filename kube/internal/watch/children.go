@@ -151,7 +151,7 @@ func (c Children) ReplicaSets() []api.Meta {
 }
 
 // Notify raises s on each change, until the returned function is called.
-func (c Children) Notify(s Signal) (stop func()) {
+func (c Children) Notify(s signal) (stop func()) {
 	var stops []func()
 	for _, p := range c.parts {
 		stops = append(stops, p.feed.pods.notify(p.key, s), p.feed.replicaSets.notify(p.key, s))

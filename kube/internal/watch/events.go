@@ -13,16 +13,16 @@ import (
 // eventLimit bounds the events held for one namespace.
 const eventLimit = 5000
 
-// Events holds a namespace's events, by the object that they are about.
-type Events struct {
+// eventWatch holds a namespace's events, by the object that they are about.
+type eventWatch struct {
 	hub   *Hub
 	index *index[*corev1.Event]
 }
 
-// Events returns the warnings of a namespace or, with all set, every event. The
-// watch starts with [Events.Start].
-func (h *Hub) Events(namespace string, all bool) *Events {
-	// Events about cluster-scoped objects are kept in "default".
+// eventWatch returns the warnings of a namespace or, with all set, every event. The
+// watch starts with [eventWatch.Start].
+func (h *Hub) Events(namespace string, all bool) *eventWatch {
+	// eventWatch about cluster-scoped objects are kept in "default".
 	collection := api.In(h.client, api.Events(), api.EventKind, lo.CoalesceOrEmpty(namespace, corev1.NamespaceDefault))
 	if !all {
 		collection.Fields = "type=" + corev1.EventTypeWarning
@@ -33,21 +33,21 @@ func (h *Hub) Events(namespace string, all bool) *Events {
 	if h.events[key] == nil {
 		x := newIndex(collection, func(event *corev1.Event) string { return string(event.InvolvedObject.UID) })
 		x.limit = eventLimit
-		h.events[key] = &Events{h, x}
+		h.events[key] = &eventWatch{h, x}
 	}
 	return h.events[key]
 }
 
 // Start begins to open the watch, without waiting.
-func (e *Events) Start() { e.index.stream.start(e.hub) }
+func (e *eventWatch) Start() { e.index.stream.start(e.hub) }
 
 // Open waits until the present events are known.
-func (e *Events) Open(ctx context.Context) error { return e.index.stream.open(ctx, e.hub) }
+func (e *eventWatch) Open(ctx context.Context) error { return e.index.stream.open(ctx, e.hub) }
 
 // About returns the events about those objects, in no order.
-func (e *Events) About(uids []types.UID) []*corev1.Event {
+func (e *eventWatch) About(uids []types.UID) []*corev1.Event {
 	return lo.FlatMap(uids, func(uid types.UID, _ int) []*corev1.Event { return e.index.get(string(uid)) })
 }
 
 // Notify raises s on each event, until the returned function is called.
-func (e *Events) Notify(s Signal) (stop func()) { return e.index.notify(everyKey, s) }
+func (e *eventWatch) Notify(s signal) (stop func()) { return e.index.notify(everyKey, s) }

@@ -92,7 +92,7 @@ func (x *index[T]) get(key string) []T {
 	return slices.Collect(maps.Values(x.groups[key]))
 }
 
-func (x *index[T]) notify(key string, s Signal) (stop func()) {
+func (x *index[T]) notify(key string, s signal) (stop func()) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	l := x.listeners[key]

@@ -19,8 +19,8 @@ import (
 // ownerDepth is how many owner references are followed from an object down to a pod.
 const ownerDepth = 6
 
-// Owned is a workload that a custom object owns.
-type Owned struct {
+// ownedWorkload is a workload that a custom object owns.
+type ownedWorkload struct {
 	Kind            api.Kind
 	Namespace, Name string
 	UID             types.UID
@@ -30,9 +30,9 @@ type Owned struct {
 	Presumed bool
 }
 
-// Owners knows who owns the workloads of a namespace, as far as [Owners.Search]
+// ownerIndex knows who owns the workloads of a namespace, as far as [ownerIndex.Search]
 // and the watches have come across them.
-type Owners struct {
+type ownerIndex struct {
 	hub       *Hub
 	namespace string
 	censuses  []*census
@@ -43,7 +43,7 @@ type Owners struct {
 
 	mu sync.Mutex
 	// below holds the objects that each UID owns. Only a workload's entry has a Kind.
-	below map[types.UID]map[types.UID]Owned
+	below map[types.UID]map[types.UID]ownedWorkload
 	// unread holds the owners whose own owners are not known yet, and hidden the names of those that may not be read.
 	unread    map[types.UID]ownerRef
 	asked     map[types.UID]bool
@@ -56,13 +56,13 @@ type ownerRef struct {
 	namespace string
 }
 
-// Owners returns the owners of a namespace or, without one, of the whole cluster.
-func (h *Hub) Owners(namespace string) *Owners {
+// ownerIndex returns the owners of a namespace or, without one, of the whole cluster.
+func (h *Hub) Owners(namespace string) *ownerIndex {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.owners[namespace] == nil {
-		o := &Owners{
-			hub: h, namespace: namespace, below: map[types.UID]map[types.UID]Owned{},
+		o := &ownerIndex{
+			hub: h, namespace: namespace, below: map[types.UID]map[types.UID]ownedWorkload{},
 			unread: map[types.UID]ownerRef{}, asked: map[types.UID]bool{}, hidden: map[types.UID]string{},
 		}
 		for _, kind := range workloadKinds {
@@ -77,7 +77,7 @@ func (h *Hub) Owners(namespace string) *Owners {
 }
 
 // Notify raises s when an owner reference appears or goes, until the returned function is called.
-func (o *Owners) Notify(s Signal) (stop func()) {
+func (o *ownerIndex) Notify(s signal) (stop func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.listeners.add(s)
@@ -89,7 +89,7 @@ func (o *Owners) Notify(s Signal) (stop func()) {
 }
 
 // note takes in an object's owner references. kind is zero for an object that is no workload.
-func (o *Owners) note(kind api.Kind, object api.Meta, deleted bool) {
+func (o *ownerIndex) note(kind api.Kind, object api.Meta, deleted bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, ref := range object.OwnerReferences {
@@ -100,9 +100,9 @@ func (o *Owners) note(kind api.Kind, object api.Meta, deleted bool) {
 			delete(o.below[ref.UID], object.UID)
 		} else {
 			if o.below[ref.UID] == nil {
-				o.below[ref.UID] = map[types.UID]Owned{}
+				o.below[ref.UID] = map[types.UID]ownedWorkload{}
 			}
-			o.below[ref.UID][object.UID] = Owned{Kind: kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID}
+			o.below[ref.UID][object.UID] = ownedWorkload{Kind: kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID}
 			if !o.asked[ref.UID] {
 				o.asked[ref.UID], o.unread[ref.UID] = true, ownerRef{ref, object.Namespace}
 			}
@@ -112,7 +112,7 @@ func (o *Owners) note(kind api.Kind, object api.Meta, deleted bool) {
 }
 
 // Of returns the workloads known below an object, in no order.
-func (o *Owners) Of(ctx context.Context, owner api.Object) []Owned {
+func (o *ownerIndex) Of(ctx context.Context, owner api.Object) []ownedWorkload {
 	for range ownerDepth {
 		if !o.readOwners(ctx, owner.GetUID()) {
 			break
@@ -120,7 +120,7 @@ func (o *Owners) Of(ctx context.Context, owner api.Object) []Owned {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	found := map[types.UID]Owned{}
+	found := map[types.UID]ownedWorkload{}
 	var descend func(uid types.UID, depth int, presumed bool)
 	descend = func(uid types.UID, depth int, presumed bool) {
 		for _, child := range o.below[uid] {
@@ -145,7 +145,7 @@ func (o *Owners) Of(ctx context.Context, owner api.Object) []Owned {
 
 // readOwners climbs one step from each owner that no watch reports: a custom
 // object, or a workload of a kind that may not be listed. It reports whether there was one.
-func (o *Owners) readOwners(ctx context.Context, known types.UID) bool {
+func (o *ownerIndex) readOwners(ctx context.Context, known types.UID) bool {
 	o.searching.Lock()
 	defer o.searching.Unlock()
 	o.mu.Lock()

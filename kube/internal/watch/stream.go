@@ -1,5 +1,6 @@
-// Package watch keeps a run's view of the cluster current: one watch for each
-// kind and namespace, shared by everything that waits on it.
+// Package watch keeps a run's view of the cluster current, and waits on it. A [Hub] has one
+// watch for each kind and namespace. A [Waiter] feeds the pure tracker from those until an
+// object is ready, present or gone, streams logs meanwhile, and gathers the evidence of a failure.
 //
 // It does not use informers. They begin by listing, and keep every object they
 // see; here a watch starts from a version, and only the run's objects are kept.
@@ -35,8 +36,8 @@ type Hub struct {
 
 	mu     sync.Mutex
 	boards map[boardKey]*Board
-	events map[string]*Events
-	owners map[string]*Owners
+	events map[string]*eventWatch
+	owners map[string]*ownerIndex
 	// children holds the view of each family, by its text.
 	children map[string]Children
 }
@@ -46,7 +47,7 @@ func NewHub(ctx context.Context, client *api.Client, label string) *Hub {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	return &Hub{
 		ctx: ctx, stop: stop, client: client, label: label,
-		boards: map[boardKey]*Board{}, events: map[string]*Events{}, owners: map[string]*Owners{}, children: map[string]Children{},
+		boards: map[boardKey]*Board{}, events: map[string]*eventWatch{}, owners: map[string]*ownerIndex{}, children: map[string]Children{},
 	}
 }
 
@@ -56,14 +57,14 @@ func (h *Hub) Close() {
 	h.group.Wait()
 }
 
-// Signal wakes one waiter. Signals that arrive while it is busy become one.
-type Signal chan struct{}
+// signal wakes one waiter. Signals that arrive while it is busy become one.
+type signal chan struct{}
 
-// NewSignal returns a signal that has not been raised.
-func NewSignal() Signal { return make(Signal, 1) }
+// newSignal returns a signal that has not been raised.
+func newSignal() signal { return make(signal, 1) }
 
 // Raise wakes the waiter, and never blocks.
-func (s Signal) Raise() {
+func (s signal) Raise() {
 	select {
 	case s <- struct{}{}:
 	default:
@@ -71,9 +72,9 @@ func (s Signal) Raise() {
 }
 
 // listeners is a set of signals; its owner guards it.
-type listeners map[Signal]struct{}
+type listeners map[signal]struct{}
 
-func (l *listeners) add(s Signal) {
+func (l *listeners) add(s signal) {
 	if *l == nil {
 		*l = listeners{}
 	}

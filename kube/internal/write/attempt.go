@@ -18,7 +18,7 @@ import (
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -85,15 +85,15 @@ func (a *attempt) onlySets(ctx context.Context) bool {
 	if seen == nil {
 		return false
 	}
-	a.edit.Owners = managed.Owners(seen.ManagedFields, manager)
+	a.edit.Owners = observe.Owners(seen.ManagedFields, manager)
 	a.edit.Desired = a.edit.WithoutNulledKeys()
 	leftAlone := len(a.Seen.LeftAlone(a.Resource))
 	// A count that is the autoscaler's alone needs no value to stay as it is.
 	if s := a.Seen.Scaling(a.Resource); s.Autoscaled && fields.Map(a.edit.Desired).Get(s.Path...) == nil &&
-		!managed.Touches(a.edit.Ours, smd.MakePathOrDie(lo.ToAnySlice(s.Path)...)) {
+		!observe.Touches(a.edit.Ours, smd.MakePathOrDie(lo.ToAnySlice(s.Path)...)) {
 		leftAlone--
 	}
-	return leftAlone == 0 && !managed.HasPredecessor(seen.ManagedFields, manager, a.Adopting) &&
+	return leftAlone == 0 && !observe.HasPredecessor(seen.ManagedFields, manager, a.Adopting) &&
 		!slices.ContainsFunc(seen.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return a.retired(ctx, e) }) && a.edit.OnlySets()
 }
 
@@ -166,11 +166,11 @@ func (a *attempt) take(ctx context.Context, live api.Object) (err error) {
 			a.entries[i].APIVersion, a.rewritten = a.Kind.GroupVersion().String(), true
 		}
 	}
-	if managed.HasPredecessor(a.entries, manager, a.Adopting) {
+	if observe.HasPredecessor(a.entries, manager, a.Adopting) {
 		a.rewritten = true
-		a.entries, err = managed.TakeOver(a.entries, manager, a.Adopting)
+		a.entries, err = observe.TakeOver(a.entries, manager, a.Adopting)
 	}
-	a.edit.Owners = managed.Owners(a.entries, manager)
+	a.edit.Owners = observe.Owners(a.entries, manager)
 	return err
 }
 
@@ -181,7 +181,7 @@ func (a *attempt) write(ctx context.Context) (metav1.Object, error) {
 		return a.replaceAndApply(ctx)
 	}
 	if a.live != nil {
-		if seized := managed.Seize(a.entries, a.Client.FieldManager(), a.Kind.GroupVersion().String(), a.gone); seized != nil {
+		if seized := observe.Seize(a.entries, a.Client.FieldManager(), a.Kind.GroupVersion().String(), a.gone); seized != nil {
 			a.entries, a.rewritten = seized, true
 		}
 	}
@@ -211,7 +211,7 @@ func (a *attempt) replaceAndApply(ctx context.Context) (metav1.Object, error) {
 	if err != nil || a.dryRun {
 		return live, err
 	}
-	a.entries = managed.Disown(live.GetManagedFields(), a.Client.FieldManager(), a.gone)
+	a.entries = observe.Disown(live.GetManagedFields(), a.Client.FieldManager(), a.gone)
 	a.live, a.Version, a.gone, a.rewritten = live, live.GetResourceVersion(), smd.NewSet(), true
 	return a.write(ctx)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -43,7 +43,7 @@ func (w Writer) mark(o Object, object map[string]any) api.Object {
 	}
 	// A keep mark that somebody set on the live object is theirs, and must go on counting.
 	if live := w.Seen.Meta(o.ID); live != nil && annotations[marks.KeepAdded] != nil &&
-		managed.OthersOwnAnnotation(live.ManagedFields, w.Client.FieldManager(), marks.HelmKeep) {
+		observe.OthersOwnAnnotation(live.ManagedFields, w.Client.FieldManager(), marks.HelmKeep) {
 		annotations[marks.HelmKeep] = live.Annotations[marks.HelmKeep]
 		delete(annotations, marks.KeepAdded)
 	}

@@ -15,10 +15,9 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/planrun/planrun/builder/reconcile"
-	"github.com/planrun/planrun/internal/fieldpath"
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/internal/marks"
-	"github.com/planrun/planrun/kube/internal/managed"
+	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/resource"
 )
 
@@ -137,7 +136,7 @@ func (a *attempt) clearTheWay(ctx context.Context, cause error) (bool, error) {
 	}
 	obstacles := fewest(nil, circle, without)
 	for _, path := range obstacles {
-		if a.gone.Insert(path); a.Warn != nil && managed.Touches(a.edit.Others, path) {
+		if a.gone.Insert(path); a.Warn != nil && observe.Touches(a.edit.Others, path) {
 			a.Warn(fmt.Sprintf("%s loses %s, which somebody else had set and which cannot stand beside the manifest's values", a.ID, path.String()[1:]))
 		}
 	}
@@ -150,10 +149,10 @@ func (a *attempt) renewDefaults(ctx context.Context, cause error) (bool, error) 
 	if a.live == nil || Immutable(cause) {
 		return false, nil
 	}
-	stale := lo.FilterMap(causes(cause), func(c metav1.StatusCause, _ int) (fieldpath.Path, bool) {
+	stale := lo.FilterMap(causes(cause), func(c metav1.StatusCause, _ int) (fields.Path, bool) {
 		field := position.ReplaceAllString(c.Field, "")
 		names := strings.Split(field, ".")
-		path, err := fieldpath.Parse(field)
+		path, err := fields.ParsePath(field)
 		return path, err == nil && fields.Map(a.edit.Desired).Get(names...) == nil && fields.Map(a.live.Object).Get(names...) != nil
 	})
 	if len(stale) == 0 {

@@ -1,5 +1,5 @@
-// Package write brings an object to its stored manifest: by one server-side apply
-// if that is enough, and otherwise by first seizing the fields that must go.
+// Package write brings an object to its stored manifest: by one server-side apply if that is
+// enough, and otherwise by first seizing the fields that must go. [Preview] does the same by dry runs.
 package write
 
 import (
@@ -18,7 +18,6 @@ import (
 
 	"github.com/planrun/planrun/internal/marks"
 	"github.com/planrun/planrun/kube/internal/api"
-	"github.com/planrun/planrun/kube/internal/managed"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/release"
 	"github.com/planrun/planrun/resource"
@@ -140,10 +139,10 @@ func (w Writer) TakeOver(ctx context.Context, o Object, adopting bool) (version 
 	err = w.Client.RetryConflicts(ctx, func() error {
 		// Another object of the name, or one that has changed hands, is not the one to take.
 		if live == nil || live.UID != seen.UID || live.Annotations[marks.ReleaseName] != seen.Annotations[marks.ReleaseName] ||
-			!managed.HasPredecessor(live.ManagedFields, manager, adopting) {
+			!observe.HasPredecessor(live.ManagedFields, manager, adopting) {
 			return nil
 		}
-		entries, err := managed.TakeOver(live.ManagedFields, manager, adopting)
+		entries, err := observe.TakeOver(live.ManagedFields, manager, adopting)
 		if err != nil {
 			return err
 		}
