@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// ReleaseChunkSelector returns the label selector for the chunks of all of a release's revisions.
-func ReleaseChunkSelector(name string) string { return chunkReleaseLabel + "=" + name }
+// AllChunksSelector returns the label selector for the chunks of all of a release's revisions.
+func AllChunksSelector(name string) string { return chunkReleaseLabel + "=" + name }
 
 // Strays returns those of the Secrets that are chunks of the release and that none
 // of its heads needs. A head that cannot be read may need any of its own.

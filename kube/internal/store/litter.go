@@ -18,7 +18,7 @@ func (s *Store) Untidy() bool { return s.untidy.Load() }
 // chunks of a head that is about to be written. Without the right to list it does nothing.
 func (s *Store) Tidy(ctx context.Context, namespace, name string) error {
 	s.untidy.Store(false)
-	chunks, _, err := s.metadata(namespace).Labelled(release.ReleaseChunkSelector(name)).List(ctx)
+	chunks, _, err := s.metadata(namespace).Labelled(release.AllChunksSelector(name)).List(ctx)
 	if err != nil && !api.Denied(err) {
 		return fmt.Errorf("list the records' chunks: %w", err)
 	}

@@ -28,7 +28,7 @@ type eventFeed struct {
 
 func newEventFeed(w *wait) *eventFeed {
 	all := w.Policy.Tracking.ShowEvents || isClaim(w.Kind)
-	feed := &eventFeed{w: w, source: w.Hub.Events(w.Op.Resource.Namespace, all), stop: func() {}}
+	feed := &eventFeed{w: w, source: w.Hub.eventsOf(w.Op.Resource.Namespace, all), stop: func() {}}
 	if all {
 		feed.start()
 	}

@@ -19,10 +19,10 @@ type eventWatch struct {
 	index *index[*corev1.Event]
 }
 
-// eventWatch returns the warnings of a namespace or, with all set, every event. The
+// eventsOf returns the warnings of a namespace or, with all set, every event. The
 // watch starts with [eventWatch.Start].
-func (h *Hub) Events(namespace string, all bool) *eventWatch {
-	// eventWatch about cluster-scoped objects are kept in "default".
+func (h *Hub) eventsOf(namespace string, all bool) *eventWatch {
+	// Events about cluster-scoped objects are kept in "default".
 	collection := api.In(h.client, api.Events(), api.EventKind, lo.CoalesceOrEmpty(namespace, corev1.NamespaceDefault))
 	if !all {
 		collection.Fields = "type=" + corev1.EventTypeWarning

@@ -52,7 +52,7 @@ func (w *wait) investigate(ctx context.Context) *plan.Evidence {
 	}
 
 	w.events.start()
-	// eventWatch only add to the evidence, so the lack of a right to read them is no error.
+	// Events only add to the evidence, so the lack of a right to read them is no error.
 	_ = w.events.source.Open(ctx)
 	warnings := lo.Filter(w.events.current(), func(e *corev1.Event, _ int) bool {
 		// Those about the present pods matter however old; the object's may be an earlier deploy's.

@@ -45,7 +45,7 @@ func (wr *Waiter) Expect(ops []operation.Operation) {
 		// The watches open before the write, and so see all that an operator makes of it.
 		// Where the Namespace is new, the right to look into it may be too.
 		if namespace := op.Resource.Namespace; track.MayOwn(op.Resource.GroupKind()) && !written[resource.ID{Kind: "Namespace", Name: namespace}] {
-			wr.Hub.Owners(namespace).Start()
+			wr.Hub.ownersIn(namespace).Start()
 		}
 	}
 	wr.operators.mu.Lock()

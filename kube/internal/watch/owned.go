@@ -56,8 +56,8 @@ type ownerRef struct {
 	namespace string
 }
 
-// ownerIndex returns the owners of a namespace or, without one, of the whole cluster.
-func (h *Hub) Owners(namespace string) *ownerIndex {
+// ownersIn returns the owners of a namespace or, without one, of the whole cluster.
+func (h *Hub) ownersIn(namespace string) *ownerIndex {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.owners[namespace] == nil {

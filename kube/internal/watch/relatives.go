@@ -41,7 +41,7 @@ func (r *relatives) observe(ctx context.Context, seen *track.Observation) {
 		return
 	}
 	if r.owners == nil {
-		r.owners, r.widenAt = r.w.Hub.Owners(object.GetNamespace()), time.Now().Add(widenAfter)
+		r.owners, r.widenAt = r.w.Hub.ownersIn(object.GetNamespace()), time.Now().Add(widenAfter)
 		r.cells, r.pods = map[resource.ID]lo.Tuple2[*Cell, error]{}, map[types.UID]Children{}
 		r.stops = append(r.stops, r.owners.Notify(r.w.signal))
 		r.owners.Search(ctx, object)
