@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/planrun/planrun/test/testbed"
 )
 
 var chance = configMap("chance", "list (randAlpha 9) .Release.Revision .Release.IsUpgrade")
@@ -97,4 +99,16 @@ func TestARenderingStandsUnderAPolicyAndWithoutIt(t *testing.T) {
 	s.want("configmap/chance", `.metadata.annotations.planrun\.dev/keep`, "")
 	s.exits(0, "rollback")
 	s.noOp(chart, "--policy", policy)
+}
+
+// The sample is the record of an install of testdata/stored with size=large. It must never be made anew.
+func TestAStoredRecordKeepsItsValuesAndRandomValues(t *testing.T) {
+	t.Parallel()
+	s := &site{T: t, cluster: testbed.Shared(t), namespace: "stored-chart"}
+	s.kubectl("create", "namespace", s.namespace)
+	t.Cleanup(func() { s.kubectl("delete", "namespace", s.namespace, "--wait=false") })
+	s.kubectl("create", "-f", "../../testdata/formats/record-v1-chart.yaml")
+	s.apply("testdata/stored")
+	s.want("configmap/token", ".data", `{"size":"large","v":"bBrsscBFAagecpEX"}`)
+	s.noOp("testdata/stored")
 }
