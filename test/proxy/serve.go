@@ -155,6 +155,9 @@ func (x *exchange) forward() {
 	if up.ContentLength == 0 {
 		up.Body = nil
 	}
+	if x.rule.Fault == OldEtcd {
+		up.URL.RawQuery = "watch=true" // a server without streaming lists would refuse it itself
+	}
 	watching, deleting := x.entry.Verb == "watch", x.entry.Verb == "delete" && x.entry.Writes()
 	if watching || deleting || x.rule.Fault == PartialDiscovery {
 		// The proxy must be able to read these.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -57,8 +58,12 @@ const NoVersion = "1"
 
 func (o Object) path() string { return o.Kind.Path(o.ID.Namespace, o.ID.Name) }
 
+func (o Object) groupResource() schema.GroupResource {
+	return schema.GroupResource{Group: o.Kind.Group, Resource: o.Kind.Plural}
+}
+
 func (o Object) changedHands() error {
-	return apierrors.NewConflict(schema.GroupResource{Group: o.Kind.Group, Resource: o.Kind.Plural}, o.ID.Name, errors.New("it has changed hands"))
+	return apierrors.NewConflict(o.groupResource(), o.ID.Name, errors.New("it has changed hands"))
 }
 
 // Apply makes one attempt. The reply is an [api.Object] if whole is set, and may be only its metadata otherwise.
@@ -98,6 +103,10 @@ func (w Writer) send(ctx context.Context, o Object, object map[string]any, accep
 	// The server takes another object's UID for a change of an immutable field.
 	if o.UID != "" && apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid") {
 		return nil, o.changedHands()
+	}
+	// Kubernetes 1.30 gives no cause when an apply lacks the right to create.
+	if apierrors.IsForbidden(err) && strings.HasSuffix(err.Error(), "is forbidden: ") {
+		return nil, apierrors.NewForbidden(o.groupResource(), o.ID.Name, fmt.Errorf("the user cannot create resource %q", o.Kind.Plural))
 	}
 	return reply, err
 }
