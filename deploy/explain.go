@@ -140,11 +140,11 @@ func unfinishedVerb(op operation.Operation, evidence *plan.Evidence) string {
 	if lookedAgain(op, evidence) {
 		return evidence.Resource.String() + " is no longer ready"
 	}
-	switch op.Kind {
-	case operation.TrackReadiness, operation.TrackPlacement, operation.TrackPresence:
-		return op.Resource.String() + lo.Ternary(op.Settle, " of an earlier run has not ended", " is not ready")
-	case operation.TrackAbsence:
-		return op.Resource.String() + " is not gone"
+	switch goal := op.Kind.Goal(); {
+	case op.Kind == operation.TrackReadiness && op.Settle:
+		return op.Resource.String() + " of an earlier run has not ended"
+	case goal != "":
+		return op.Resource.String() + " is not " + goal
 	}
 	return op.String() + " did not finish"
 }

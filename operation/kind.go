@@ -55,12 +55,18 @@ const (
 )
 
 // traits has an entry for each built-in kind.
-var traits = map[Kind]struct{ waits, bookkeeping bool }{
+var traits = map[Kind]struct {
+	waits, bookkeeping bool
+	goal               string
+}{
 	Create: {}, Update: {}, Delete: {}, Unblock: {},
 	Attach:         {bookkeeping: true},
 	TakeOver:       {bookkeeping: true},
-	TrackReadiness: {waits: true}, TrackPresence: {waits: true}, TrackAbsence: {waits: true}, Barrier: {waits: true},
-	TrackPlacement: {waits: true},
+	TrackReadiness: {waits: true, goal: "ready"},
+	TrackPlacement: {waits: true, goal: "ready"},
+	TrackPresence:  {waits: true, goal: "present"},
+	TrackAbsence:   {waits: true, goal: "gone"},
+	Barrier:        {waits: true},
 	Verify:         {waits: true, bookkeeping: true},
 	RecordRelease:  {bookkeeping: true}, MarkRecord: {bookkeeping: true}, DeleteRecord: {bookkeeping: true},
 	StartRelease: {waits: true, bookkeeping: true}, RecordStack: {bookkeeping: true},
@@ -75,6 +81,9 @@ func (k Kind) BuiltIn() bool {
 // Waits reports whether operations of this kind only wait. They take no slot of
 // the executor's parallelism; every other kind, an embedder's too, takes one.
 func (k Kind) Waits() bool { return traits[k].waits }
+
+// Goal is the state that a wait on one object waits for, such as "gone". Other kinds have none.
+func (k Kind) Goal() string { return traits[k].goal }
 
 // Bookkeeping reports whether the kind is of no interest to someone who asks
 // what happens to the objects. Pictures fold such operations away.

@@ -100,12 +100,9 @@ func whyText(a, b string, waits bool, chain []link, paint text.Painter) string {
 		fmt.Fprintf(&out, "%s does not wait for %s. It is the other way round:\n\n", a, b)
 	}
 	out.WriteString(paint.Paint(text.Bold, chain[0].subject) + "\n")
-	states := map[operation.Kind]string{
-		operation.TrackReadiness: "to be ready", operation.TrackPlacement: "to find a node", operation.TrackPresence: "to exist", operation.TrackAbsence: "to be gone",
-		operation.Create: "to be created", operation.Update: "to be updated", operation.Delete: "to be deleted",
-	}
+	written := map[operation.Kind]string{operation.Create: "created", operation.Update: "updated", operation.Delete: "deleted"}
 	for i, l := range chain {
-		fmt.Fprintf(&out, "%swaits for %s %s\n", lo.Ternary(i == 0, "", "which "), paint.Paint(text.Bold, l.object), cmp.Or(states[l.Until], "to be written"))
+		fmt.Fprintf(&out, "%swaits for %s to be %s\n", lo.Ternary(i == 0, "", "which "), paint.Paint(text.Bold, l.object), cmp.Or(l.Until.Goal(), written[l.Until], "written"))
 		for _, reason := range lo.UniqMap(l.Edges, func(e plan.Edge, _ int) string {
 			reason := diagram.Reason{Text: e.Reason, Source: e.Source.String()}.String()
 			return string(cmp.Or(e.Origin, plan.Structural)) + ": " + reason

@@ -74,7 +74,8 @@ func deploymentRevision(o Observation) revision {
 	return r
 }
 
-// labelled narrows the owned pods to those whose label names the current revision.
+// labelled narrows the owned pods to those whose label names the current revision. The rest
+// become outdated, and fail the object if they stay broken: clear that if the controller replaces them.
 func labelled(o Observation, label, name string) revision {
 	if !fields.Map(o.Object.Object).Observed() || name == "" {
 		return revision{}

@@ -183,10 +183,8 @@ func (s *step) endLine(e deploy.Event) line {
 // a suspended object passes, and so does a failed one whose failure is ignored.
 func (s *step) reached() string {
 	switch state := s.object.verdict.State; {
-	case s.op.Kind == operation.TrackAbsence:
-		return "gone"
-	case s.op.Kind == operation.TrackPresence:
-		return "present"
+	case s.op.Kind.Goal() != "" && s.op.Kind.Goal() != string(readiness.Ready):
+		return s.op.Kind.Goal()
 	case state.Passes() || state == readiness.Failed:
 		return string(state)
 	}
