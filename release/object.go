@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // unmodelled is a JSON object of the members that have no field, or empty. As a
@@ -38,6 +41,7 @@ func writeObject(rest unmodelled, members ...member) (encoded, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
+	out.Grow(lo.SumBy(members, member.room) + len(rest))
 	out.WriteByte('{')
 	for _, m := range members {
 		if m.omit {
@@ -47,8 +51,12 @@ func writeObject(rest unmodelled, members ...member) (encoded, error) {
 			out.WriteByte(',')
 		}
 		out.WriteString(`"` + m.key + `":`)
-		if text, ok := m.value.(encoded); ok {
-			out.Write(text)
+		switch value := m.value.(type) {
+		case encoded:
+			out.Write(value)
+			continue
+		case string:
+			writeString(&out, value)
 			continue
 		}
 		if err := encoder.Encode(m.value); err != nil {
@@ -63,6 +71,28 @@ func writeObject(rest unmodelled, members ...member) (encoded, error) {
 		out.WriteByte(',')
 	}
 	return append(out.Bytes(), rest[1:]...), nil
+}
+
+// room guesses the size of the member's JSON.
+func (m member) room() int {
+	text, _ := m.value.(string)
+	raw, _ := m.value.(encoded)
+	return 64 + len(text) + len(text)/8 + len(raw)
+}
+
+// writeString encodes text line by line: in one piece, the encoder's
+// growing buffer would leave five times a large manifest as garbage.
+func writeString(out *bytes.Buffer, text string) {
+	var quoted bytes.Buffer
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	out.WriteByte('"')
+	for line := range strings.Lines(text) {
+		quoted.Reset()
+		_ = encoder.Encode(line) // a string always encodes
+		out.Write(quoted.Bytes()[1 : quoted.Len()-len("\"\n")])
+	}
+	out.WriteByte('"')
 }
 
 var errNotObject = errors.New("its JSON is cut short or malformed")

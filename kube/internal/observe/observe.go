@@ -69,7 +69,7 @@ func Kinds(ctx context.Context, client *api.Client, resources []resource.Resourc
 	kinds := map[schema.GroupKind]api.Kind{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(collections)
-	for _, r := range lo.UniqBy(resources, func(r resource.Resource) schema.GroupKind { return r.ID.GroupKind() }) {
+	for _, r := range lo.UniqBy(lo.ToSlicePtr(resources), func(r *resource.Resource) schema.GroupKind { return r.ID.GroupKind() }) {
 		group.Go(func() error {
 			kind, err := client.AnyVersion(ctx, r.Object.GroupVersionKind())
 			if api.IsNotServed(err) {

@@ -16,6 +16,10 @@ import (
 // At 24 MiB, a release of 1,000 objects already peaks near 100 MiB.
 const gcHeadroom = 12 << 20
 
+// largeHeap is the size from which the heap may no longer double, but grow by that much or by half.
+// Such a run mostly waits for the server, so the extra collections cost it no time.
+const largeHeap = 48 << 20
+
 func init() {
 	if os.Getenv("GOGC") == "" {
 		retuneGC()
@@ -32,5 +36,6 @@ func retuneGC() {
 
 // gcPercent counts a small heap as 4 MiB, since the runtime scales its smallest heap by the percentage too.
 func gcPercent(live uint64) int {
-	return int(max(100, gcHeadroom*100/max(live, 4<<20)))
+	live = max(live, 4<<20)
+	return int(max(gcHeadroom, min(live, largeHeap), live/2) * 100 / live)
 }
