@@ -12,21 +12,16 @@ import (
 	"github.com/planrun/planrun/test/testbed"
 )
 
-// cost runs the program, on a file with the manifests if there are any, and reports its time and peak memory.
-func cost(b *testing.B, c *testbed.Cluster, succeeds bool, manifests string, args ...string) {
+// cost runs the program, and reports its time and peak memory.
+func cost(b *testing.B, c *testbed.Cluster, succeeds bool, stdin string, args ...string) {
 	b.Helper()
 	measure, path := filepath.Join(testbed.Root(b), "bin", "measure"), filepath.Join(b.TempDir(), "figures")
 	if _, err := os.Stat(measure); err != nil {
 		b.Skip("bin/measure is built by make bench")
 	}
-	input := filepath.Join(b.TempDir(), "app.yaml")
-	if manifests != "" {
-		args = append(args, input)
-	}
-	if err := os.WriteFile(input, []byte(manifests), 0o600); err != nil {
-		b.Fatal(err)
-	}
-	out, err := c.Command(b.Context(), measure, append([]string{path, "10m", testbed.Binary(b)}, args...)...).CombinedOutput()
+	cmd := c.Command(b.Context(), measure, append([]string{path, "10m", testbed.Binary(b)}, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
 	var figures struct {
 		Seconds, CPU, MiB float64
 		OK                bool
@@ -67,7 +62,7 @@ func BenchmarkHooks(b *testing.B) {
 	} {
 		b.Run(run.name, func(b *testing.B) {
 			for b.Loop() {
-				cost(b, c, true, run.manifests, "apply", "-r", "app", "-n", c.Namespace(b))
+				cost(b, c, true, run.manifests, "apply", "-", "-r", "app", "-n", c.Namespace(b))
 			}
 		})
 	}
@@ -96,7 +91,7 @@ func BenchmarkRefusal(b *testing.B) {
 	} {
 		b.Run(run.name, func(b *testing.B) {
 			for b.Loop() {
-				cost(b, c, false, run.input, "graph")
+				cost(b, c, false, run.input, "graph", "-")
 			}
 		})
 	}
