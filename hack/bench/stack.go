@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/planrun/planrun/test/testbed"
 )
@@ -68,7 +69,7 @@ func writeStack(chart string, lanes, version int) error {
 	write := func(name string, head object) error {
 		file := object{"releases": releases}
 		maps.Copy(file, head)
-		data, err := json.MarshalIndent(file, "", " ")
+		data, err := yaml.Marshal(file) // helmfile reads no JSON
 		return errors.Join(err, os.WriteFile(filepath.Join(filepath.Dir(chart), name), data, 0o600))
 	}
 	return errors.Join(
