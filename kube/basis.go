@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/planrun/planrun/builder/guard"
+	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/kube/internal/api"
 	"github.com/planrun/planrun/kube/internal/observe"
 	"github.com/planrun/planrun/operation"
@@ -46,7 +47,8 @@ func (v *Survey) Basis(ctx context.Context, p *plan.Plan) (*plan.Basis, error) {
 		if now := prints[o.Resource]; now.Fingerprint == o.Fingerprint {
 			objects[i].Fields = now.Fields
 		}
-		objects[i].Autoscaled, objects[i].ToZero = v.seen.Autoscaled(o.Resource)
+		scaling := v.seen.Scaled(o.Resource)
+		objects[i].Autoscaled, objects[i].ToZero, objects[i].Parked = scaling.Autoscaled, scaling.ToZero, scaling.Parked
 	}
 	return &plan.Basis{Cluster: strings.Join(identity, "\n"), History: v.History.Fingerprint(), Objects: objects}, err
 }
@@ -100,13 +102,13 @@ func (s *Session) Confirm(ctx context.Context, p *plan.Plan) (*Survey, error) {
 	}
 	// An autoscaler that the plan deletes no longer holds a workload's replicas.
 	v.seen.Expect(lo.Reject(manifests, func(r resource.Resource, _ int) bool {
-		return observe.IsAutoscaler(r.ID) && slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Resource == r.ID && c.Effect == plan.Deleted })
+		return observe.IsScaler(r.ID) && slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.Resource == r.ID && c.Effect == plan.Deleted })
 	}))
 	var touchedSince []plan.ObjectBasis
 	for _, o := range p.Basis.Objects {
 		// The plan has no operation on an autoscaler that it neither writes nor waits for.
-		if o.Autoscaled {
-			v.seen.ExpectAutoscaled(o.Resource, o.ToZero)
+		if scaling := (reconcile.Scaling{Autoscaled: o.Autoscaled, ToZero: o.ToZero, Parked: o.Parked}); scaling.ByOthers() {
+			v.seen.ExpectScaled(o.Resource, scaling)
 		}
 		if o.Fields != nil && v.seen.Fingerprint(o.Resource) != o.Fingerprint {
 			touchedSince = append(touchedSince, o)

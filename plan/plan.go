@@ -136,6 +136,8 @@ type ObjectBasis struct {
 	// Autoscaled is set if the plan leaves the count of replicas to an autoscaler, and ToZero if that works at zero too.
 	Autoscaled bool `json:"autoscaled,omitempty"`
 	ToZero     bool `json:"toZero,omitempty"`
+	// Parked is set if the plan leaves the workload at the zero where a canary's controller keeps it.
+	Parked bool `json:"parked,omitempty"`
 }
 
 // Target names the plan's release and cluster. It is zero for a plan with Parts.

@@ -19,7 +19,12 @@ type Scaling struct {
 	Path []string
 	// Autoscaled is set if an autoscaler targets the workload, and ToZero if it works at zero too.
 	Autoscaled, ToZero bool
+	// Parked is set if a canary's controller keeps the workload at zero between its trials.
+	Parked bool
 }
+
+// ByOthers reports whether a controller sets the count.
+func (s Scaling) ByOthers() bool { return s.Autoscaled || s.Parked }
 
 // stalled reports whether the live workload is at zero, where its autoscaler is off, and the manifest asks for more.
 func (s Scaling) stalled(manifest, live map[string]any) bool {
@@ -36,7 +41,7 @@ func pathOf(names ...string) fields.Path {
 }
 
 // Ceded lists the fields that the manifest leaves to others once the object exists:
-// by its ignore-paths, to an autoscaler, or to the aggregation of roles.
+// by its ignore-paths, to a controller that scales it, or to the aggregation of roles.
 func Ceded(r *resource.Resource, scaling Scaling) (paths []fields.Path) {
 	for _, text := range r.Policy.IgnorePaths {
 		// The loader has refused any path that does not parse.
@@ -48,7 +53,7 @@ func Ceded(r *resource.Resource, scaling Scaling) (paths []fields.Path) {
 			paths = append(paths, path)
 		}
 	}
-	if scaling.Autoscaled {
+	if scaling.ByOthers() {
 		paths = append(paths, pathOf(scaling.Path...))
 	}
 	if r.ID.Kind == "ClusterRole" && r.Object.Object["aggregationRule"] != nil && r.Object.Object["rules"] != nil {
@@ -61,7 +66,7 @@ func Ceded(r *resource.Resource, scaling Scaling) (paths []fields.Path) {
 // [Ceded], and those for which the manifest has only a first value or a placeholder.
 func LeftAlone(r *resource.Resource, scaling Scaling) []fields.Path {
 	paths := append(Ceded(r, scaling), Placeholders(r)...)
-	if r.Policy.ReplicasOnCreation != nil && !scaling.Autoscaled {
+	if r.Policy.ReplicasOnCreation != nil && !scaling.ByOthers() {
 		paths = append(paths, pathOf(scaling.Path...))
 	}
 	if isClaim(r.ID) {
@@ -132,7 +137,7 @@ func (e Edit) Keeps(r *resource.Resource, scaling Scaling, live map[string]any, 
 		}
 	}
 	stops := scaling.off(e.Desired) && len(e.Earlier) > 0 && !lo.EveryBy(e.Earlier, scaling.off)
-	if r.Policy.ReplicasOnCreation == nil && (scaling.off(live) || stops) {
+	if r.Policy.ReplicasOnCreation == nil && (scaling.off(live) || stops || e.resizesParked(scaling)) {
 		applies(scaling.Path)
 	}
 	if isClaim(r.ID) {
@@ -144,6 +149,16 @@ func (e Edit) Keeps(r *resource.Resource, scaling Scaling, live map[string]any, 
 		}
 	}
 	return paths
+}
+
+// resizesParked reports whether the manifest gives a parked workload a new count. Its
+// controller learns the count only from the object, and passes it on at the next promotion.
+func (e Edit) resizesParked(scaling Scaling) bool {
+	count, given := fields.Map(e.Desired).Number(scaling.Path...)
+	return scaling.Parked && !scaling.Autoscaled && given && slices.ContainsFunc(e.Earlier, func(earlier map[string]any) bool {
+		before, had := fields.Map(earlier).Number(scaling.Path...)
+		return !had || before != count
+	})
 }
 
 func storageOf(claim map[string]any) quantity.Quantity {

@@ -295,6 +295,25 @@ func TestReplicas(t *testing.T) {
 		s.apply(count("4"))
 		s.want(count("4"), "spec.replicas", "0")
 	})
+	t.Run("a canary's zero stays until the count changes", func(t *testing.T) {
+		s := newSite(t)
+		crd := strings.NewReplacer("things", "canaries", "Thing", "Canary").Replace(definition("flagger.app", "x-kubernetes-preserve-unknown-fields: true", "v1"))
+		s.removeAtEnd(crd)
+		canary := object("flagger.app/v1", "Canary", "w", "spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: w}}", noWait)
+		s.apply(crd, canary, count("3"))
+		s.patch(count("3"), "flagger", "spec: {replicas: 0}")
+		s.settled(crd, canary, count("3"))
+		s.apply(crd, canary, workload("replicas: 3, minReadySeconds: 1,", "", ""))
+		s.want(count("3"), "spec.replicas", "0")
+
+		_, err := s.deployer.Execute(t.Context(), s.plan(crd, canary, count("2")), patiently)
+		s.must(err)
+		s.want(count("2"), "spec.replicas", "2")
+
+		s.patch(count("2"), "flagger", "spec: {replicas: 0}")
+		s.apply(crd, count("2"))
+		s.want(count("2"), "spec.replicas", "2")
+	})
 	t.Run("a CRD's scale path", func(t *testing.T) {
 		s := newSite(t)
 		_, group := s.define("properties: {size: {type: integer}, note: {type: string}}")

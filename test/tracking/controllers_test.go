@@ -87,6 +87,20 @@ func TestControllerFlagger(t *testing.T) {
 		s.Says(get(s, "deployment/web-primary", image), "v2")
 		s.Omits(s.Apply(app("lenient", "v2", works, "red")...).Succeeds().Transcript(), "Canary/web progressing", "warning")
 	})
+	t.Run("a count in the manifest", func(t *testing.T) {
+		s := newScene(t)
+		sized := func(image, count string) []string {
+			manifests := app("lenient", image, works, "red")
+			manifests[0] = withImage(workload("Deployment", "web", template("web", works, ""), "replicas: "+count), image)
+			return manifests
+		}
+		for range 2 {
+			s.Apply(sized("v1", "2")...).Succeeds()
+			s.Says(get(s, "deployment/web", ".spec.replicas"), "0")
+		}
+		s.Apply(sized("v2", "3")...).Succeeds()
+		s.Says(get(s, "deployment/web-primary", ".spec.replicas"), "3")
+	})
 	t.Run("promoted setting", func(t *testing.T) {
 		s := newScene(t)
 		s.Apply(app("lenient", "v1", works, "red")...).Succeeds()

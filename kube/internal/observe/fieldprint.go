@@ -66,16 +66,3 @@ func (o *Observation) FieldPrints(r *resource.Resource, live api.Object) map[str
 	walk("", live.Object, 0)
 	return prints
 }
-
-// Autoscaled reports whether an autoscaler targets the workload, and whether it works at zero replicas too.
-func (o *Observation) Autoscaled(id resource.ID) (targeted, toZero bool) {
-	id.Group = ""
-	toZero, targeted = o.autoscaled[id]
-	return targeted, toZero
-}
-
-// ExpectAutoscaled restores an earlier answer of [Observation.Autoscaled].
-func (o *Observation) ExpectAutoscaled(id resource.ID, toZero bool) {
-	id.Group = ""
-	o.autoscaled[id] = toZero
-}

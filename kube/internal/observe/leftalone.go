@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -19,17 +19,20 @@ import (
 	"github.com/planrun/planrun/resource"
 )
 
-// autoscalers are the kinds whose spec.scaleTargetRef takes a workload's replicas.
-var autoscalers = map[schema.GroupKind]bool{
-	api.AutoscalerKind.GroupKind():           true,
-	{Group: "keda.sh", Kind: "ScaledObject"}: true,
+// scalers are the kinds that take over a workload's replicas, each with the field of its spec that names the workload.
+var scalers = map[schema.GroupKind]string{
+	api.AutoscalerKind.GroupKind():           "scaleTargetRef",
+	{Group: "keda.sh", Kind: "ScaledObject"}: "scaleTargetRef",
+	canaryKind:                               "targetRef",
 }
 
-// Expect takes note of the autoscalers, CRDs and selectors that the manifests bring.
+var canaryKind = schema.GroupKind{Group: "flagger.app", Kind: "Canary"}
+
+// Expect takes note of the scalers, CRDs and selectors that the manifests bring.
 func (o *Observation) Expect(wanted []resource.Resource) {
 	for _, r := range wanted {
-		if autoscalers[r.ID.GroupKind()] && !r.Policy.Skip {
-			o.noteAutoscaler(r.Object, r.ID.Namespace)
+		if IsScaler(r.ID) && !r.Policy.Skip {
+			o.noteScaler(r.ID.GroupKind(), r.Object, r.ID.Namespace)
 		} else if r.ID.IsCRD() {
 			o.noteScale(r.Object)
 		}
@@ -37,13 +40,34 @@ func (o *Observation) Expect(wanted []resource.Resource) {
 	o.Selectors = sync.OnceValue(func() reconcile.Selectors { return reconcile.FindSelectors(wanted) })
 }
 
-func (o *Observation) noteAutoscaler(autoscaler api.Object, namespace string) {
-	least, given := fields.Map(autoscaler.Object).Number("spec", "minReplicas")
-	// KEDA scales to zero and back by itself, beside the HorizontalPodAutoscaler that it makes.
-	keda := autoscaler.GetKind() == "ScaledObject" ||
-		slices.ContainsFunc(autoscaler.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "ScaledObject" })
-	target := scaleTarget(autoscaler, namespace)
-	o.autoscaled[target] = o.autoscaled[target] || keda || given && least == 0
+func (o *Observation) noteScaler(kind schema.GroupKind, scaler api.Object, namespace string) {
+	spec := fields.Map(scaler.Object).Map("spec")
+	// The group in the reference is optional, and often out of date.
+	ref := spec.Map(scalers[kind])
+	target := resource.ID{Kind: cmp.Or(ref.Text("kind"), "Deployment"), Namespace: namespace, Name: ref.Text("name")}
+	scaling := o.scaled[target]
+	if kind == canaryKind {
+		scaling.Parked = true
+	} else {
+		least, given := spec.Number("minReplicas")
+		// KEDA scales to zero and back by itself, beside the HorizontalPodAutoscaler that it makes.
+		keda := kind.Kind == "ScaledObject" ||
+			slices.ContainsFunc(scaler.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.Kind == "ScaledObject" })
+		scaling.Autoscaled, scaling.ToZero = true, scaling.ToZero || keda || given && least == 0
+	}
+	o.scaled[target] = scaling
+}
+
+// Scaled says which controllers set a workload's count of replicas. It leaves the path out.
+func (o *Observation) Scaled(id resource.ID) reconcile.Scaling {
+	id.Group = ""
+	return o.scaled[id]
+}
+
+// ExpectScaled restores an earlier answer of [Observation.Scaled].
+func (o *Observation) ExpectScaled(id resource.ID, scaling reconcile.Scaling) {
+	id.Group = ""
+	o.scaled[id] = scaling
 }
 
 func (o *Observation) noteScale(definition api.Object) {
@@ -56,10 +80,9 @@ func (o *Observation) noteScale(definition api.Object) {
 }
 
 // Scaling says who sets the count of a resource's replicas, and where it is.
-func (o *Observation) Scaling(r *resource.Resource) (scaling reconcile.Scaling) {
-	// The group of a scaleTargetRef is optional, and often out of date.
-	scaling.ToZero, scaling.Autoscaled = o.autoscaled[resource.ID{Kind: r.ID.Kind, Namespace: r.ID.Namespace, Name: r.ID.Name}]
-	if !scaling.Autoscaled && r.Policy.ReplicasOnCreation == nil {
+func (o *Observation) Scaling(r *resource.Resource) reconcile.Scaling {
+	scaling := o.Scaled(r.ID)
+	if !scaling.ByOthers() && r.Policy.ReplicasOnCreation == nil {
 		return scaling
 	}
 	if scaling.Path = o.scalePaths[r.Object.GroupVersionKind()]; scaling.Path != nil {
@@ -93,7 +116,7 @@ func (o *Observation) addAutoscalers(ctx context.Context, namespace string) erro
 	defer o.mu.Unlock()
 	for _, autoscaler := range live {
 		if autoscaler.GetAnnotations()[marks.ReleaseName] != o.release {
-			o.noteAutoscaler(autoscaler, namespace)
+			o.noteScaler(api.AutoscalerKind.GroupKind(), autoscaler, namespace)
 		}
 	}
 	return wrapRead(Place{api.AutoscalerKind.GroupKind(), namespace}, err)
@@ -110,15 +133,6 @@ func (o *Observation) addScale(ctx context.Context, kind api.Kind) error {
 	return lo.Ternary(api.Denied(err), nil, err)
 }
 
-func scaleTarget(autoscaler api.Object, namespace string) resource.ID {
-	kind, _, _ := unstructured.NestedString(autoscaler.Object, "spec", "scaleTargetRef", "kind")
-	name, _, _ := unstructured.NestedString(autoscaler.Object, "spec", "scaleTargetRef", "name")
-	if kind == "" {
-		kind = "Deployment"
-	}
-	return resource.ID{Kind: kind, Namespace: namespace, Name: name}
-}
-
 func scalableNamespaces(resources []resource.Resource, kinds map[schema.GroupKind]api.Kind) map[string]bool {
 	namespaces := map[string]bool{}
 	for _, r := range resources {
@@ -129,5 +143,5 @@ func scalableNamespaces(resources []resource.Resource, kinds map[schema.GroupKin
 	return namespaces
 }
 
-// IsAutoscaler reports whether objects of this kind take over a workload's replicas.
-func IsAutoscaler(id resource.ID) bool { return autoscalers[id.GroupKind()] }
+// IsScaler reports whether objects of this kind take over a workload's replicas.
+func IsScaler(id resource.ID) bool { return scalers[id.GroupKind()] != "" }

@@ -35,8 +35,8 @@ type Observation struct {
 	mu      sync.Mutex
 	kinds   map[schema.GroupKind]api.Kind
 	objects map[resource.ID]api.Meta
-	// autoscaled holds the targets of autoscalers, and whether theirs works at zero replicas too.
-	autoscaled map[resource.ID]bool
+	// scaled holds the workloads whose count of replicas a controller sets, without their groups.
+	scaled map[resource.ID]reconcile.Scaling
 	// scalePaths says where custom kinds have their count of replicas.
 	scalePaths map[schema.GroupVersionKind][]string
 	// recorded holds what the newest revision remembers of each object.
@@ -54,7 +54,7 @@ type Observation struct {
 func New(client *api.Client, release string) *Observation {
 	return &Observation{
 		client: client, release: release,
-		kinds: map[schema.GroupKind]api.Kind{}, objects: map[resource.ID]api.Meta{}, autoscaled: map[resource.ID]bool{},
+		kinds: map[schema.GroupKind]api.Kind{}, objects: map[resource.ID]api.Meta{}, scaled: map[resource.ID]reconcile.Scaling{},
 		scalePaths: map[schema.GroupVersionKind][]string{}, Selectors: func() reconcile.Selectors { return nil },
 		whole: map[resource.ID]api.Object{}, foreseen: map[resource.ID]bool{},
 	}

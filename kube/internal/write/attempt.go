@@ -88,8 +88,8 @@ func (a *attempt) onlySets(ctx context.Context) bool {
 	a.edit.Owners = observe.Owners(seen.ManagedFields, manager)
 	a.edit.Desired = a.edit.WithoutNulledKeys()
 	leftAlone := len(a.Seen.LeftAlone(a.Resource))
-	// A count that is the autoscaler's alone needs no value to stay as it is.
-	if s := a.Seen.Scaling(a.Resource); s.Autoscaled && fields.Map(a.edit.Desired).Get(s.Path...) == nil &&
+	// A count that is a controller's alone needs no value to stay as it is.
+	if s := a.Seen.Scaling(a.Resource); s.ByOthers() && fields.Map(a.edit.Desired).Get(s.Path...) == nil &&
 		!observe.Touches(a.edit.Ours, smd.MakePathOrDie(lo.ToAnySlice(s.Path)...)) {
 		leftAlone--
 	}
