@@ -23,12 +23,13 @@ type Impact struct {
 	Dependants []Bystander
 	// Users are the running pods that need the object.
 	Users []resource.ID
-	// Running marks a Job that is under way, and not stuck.
+	// Running marks a Job, a Pod that is meant to end or a workflow that is under way, and not stuck.
 	Running bool
 	// Child is a CronJob's Job that is under way. It holds nothing back: the CronJob goes without its Jobs.
 	Child resource.ID
 	// Unanswered is a custom object that the run has created, and that no controller has answered.
-	Unanswered resource.ID
+	// It holds back Workload, which is the deleted object, or one that it may serve.
+	Unanswered, Workload resource.ID
 	// Drops names the fields of custom objects that the API server would prune under a new CRD.
 	Drops []string
 }
@@ -78,8 +79,9 @@ func (g Guard) weigh(r Request) string {
 	case g.Allows(r.ID):
 	case impact.Running:
 		return "it is still running; a later run prunes it, and " + consentTo(r.ID) + " now"
-	case impact.Unanswered.Kind != "":
-		return "no controller has answered the new " + impact.Unanswered.String() + ", which may be meant to replace it; a later run prunes it"
+	case impact.Unanswered.Kind != "" && impact.Workload.Kind != "":
+		replaced := lo.Ternary(impact.Workload == r.ID, "it", impact.Workload.String()+", which it may serve")
+		return "no controller has answered the new " + impact.Unanswered.String() + ", which may be meant to replace " + replaced + "; a later run prunes it"
 	}
 	return ""
 }

@@ -103,6 +103,40 @@ func TestAJobUnderWayIsNotCutShort(t *testing.T) {
 	s.wantStarts("migrate", 2)
 }
 
+func TestOtherWorkUnderWayIsNotPruned(t *testing.T) {
+	t.Parallel()
+	bare := func(policy string) string {
+		return "spec: {restartPolicy: " + policy + ", schedulerName: none, containers: [{name: main, image: busybox}]}"
+	}
+	for _, tt := range []struct{ name, kind, spec, running, ended string }{
+		{"a pod that ends", "Pod", bare("Never"), `{"phase":"Running"}`, `{"phase":"Succeeded"}`},
+		{"but not one that serves", "Pod", bare("Always"), `{"phase":"Running"}`, ""},
+		{"a workflow", "Workflow", "spec: {}", `{"phase":"Running"}`, `{"phase":"Failed"}`},
+		{"a task", "TaskRun", "spec: {}", `{"conditions":[{"type":"Succeeded","status":"Unknown"}]}`, `{"conditions":[{"type":"Succeeded","status":"True"}]}`},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			s := newSite(t)
+			kind, work, staying := served[tt.kind], tt.kind+"/work", []string{configMap("a", "1")}
+			if kind.Group != "" {
+				crd, _ := s.widgets()
+				staying = append(staying, strings.NewReplacer("widgets", kind.Resource, "Widget", tt.kind, s.group(), kind.Group,
+					"storage: true,", "storage: true, subresources: {status: {}},").Replace(crd))
+				s.removeAtEnd("CustomResourceDefinition/" + kind.GroupResource().String())
+			}
+			// Not through the invariant checker, which wants a Pod to be ready.
+			_, err := s.deployer.Apply(t.Context(), s.release, s.load(append(staying, object(kind.GroupVersion().String(), tt.kind, "work", tt.spec, noWait))...), deploy.Options{})
+			s.must(err)
+			s.edit(work, `{"status":`+tt.running+`}`, "status")
+			if tt.ended != "" {
+				s.wantKept(s.apply(staying...), work, "still running")
+				s.edit(work, `{"status":`+tt.ended+`}`, "status")
+			}
+			s.apply(staying...)
+			s.wantGone(work)
+		})
+	}
+}
+
 func TestAnExpiredJobDoesNotRunAgainAfterAFailure(t *testing.T) {
 	s := newSite(t)
 	brief := strings.Replace(job("migrate", ""), "backoffLimit: 0", "backoffLimit: 0, ttlSecondsAfterFinished: 0", 1)

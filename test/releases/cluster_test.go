@@ -36,6 +36,9 @@ var served = map[string]schema.GroupVersionResource{
 	"CronJob":                  {Group: "batch", Version: "v1", Resource: "cronjobs"},
 	"Job":                      {Group: "batch", Version: "v1", Resource: "jobs"},
 	"HorizontalPodAutoscaler":  {Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"},
+	"PodDisruptionBudget":      {Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"},
+	"Workflow":                 {Group: "argoproj.io", Version: "v1", Resource: "workflows"},
+	"TaskRun":                  {Group: "tekton.dev", Version: "v1", Resource: "taskruns"},
 	"Lease":                    {Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
 	"CustomResourceDefinition": {Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
 }

@@ -98,6 +98,33 @@ func TestSilenceHoldsAWorkloadInTheAttemptAfterAFailure(t *testing.T) {
 	s.wantGone("Deployment/old")
 }
 
+func TestWhatLeavesWithAHeldWorkloadStaysWithIt(t *testing.T) {
+	front := object("v1", "Service", "front", "spec: {selector: {app: old}, ports: [{port: 80}]}")
+	budget := object("policy/v1", "PodDisruptionBudget", "budget", "spec: {selector: {matchLabels: {app: old}}, maxUnavailable: 1}")
+	replace := func(t *testing.T, workload string, consent ...string) (s *site, crd string, result *deploy.Result) {
+		s = newSite(t)
+		crd, _ = s.widgets()
+		crd = strings.Replace(crd, "storage: true,", "storage: true, subresources: {status: {}},", 1)
+		s.apply(crd, workload, front, budget)
+		return s, crd, s.applyWith(s.allowing(consent...), crd, s.widget("w"))
+	}
+	t.Run("until a later run", func(t *testing.T) {
+		s, crd, result := replace(t, deployment("old", "app", ""))
+		s.wantKept(result, "Service/front", "replace Deployment "+s.release.Namespace+"/old")
+		s.wantPresent("Deployment/old", "Service/front", "PodDisruptionBudget/budget")
+		s.apply(crd, s.widget("w"))
+		s.wantGone("Deployment/old", "Service/front", "PodDisruptionBudget/budget")
+	})
+	t.Run("unless consent names the workload", func(t *testing.T) {
+		s, _, _ := replace(t, deployment("old", "app", ""), "Deployment/old")
+		s.wantGone("Deployment/old", "Service/front", "PodDisruptionBudget/budget")
+	})
+	t.Run("and goes if no workload does", func(t *testing.T) {
+		s, _, _ := replace(t, configMap("a", "1"))
+		s.wantGone("ConfigMap/a", "Service/front", "PodDisruptionBudget/budget")
+	})
+}
+
 func TestAMissingNamespaceIsRefusedUnlessSomethingMayCreateIt(t *testing.T) {
 	s := newSite(t)
 	name := s.release.Namespace + "-other"

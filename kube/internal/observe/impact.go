@@ -34,6 +34,7 @@ func (s *Scout) OfDelete(ctx context.Context, op operation.Operation, uid types.
 			return impact, err
 		}
 	}
+	impact.Workload = s.workloadServedBy(op)
 	switch {
 	case op.Resource.Group == "batch" && op.Resource.Kind == "CronJob" && op.Cause != operation.CauseUninstall:
 		impact.Child, err = s.runningChild(ctx, op.Resource)
@@ -41,10 +42,28 @@ func (s *Scout) OfDelete(ctx context.Context, op operation.Operation, uid types.
 	case op.Cause != operation.CausePrune || op.Phase != operation.PhasePrune:
 	case reconcile.IsJob(op.Resource):
 		impact.Running, err = s.running(ctx, op.Resource)
+	case op.Resource.RunsOnce():
+		impact.Running, err = s.working(ctx, op.Resource)
 	case usedByPods(op.Resource):
 		impact.Users, err = s.usersOf(ctx, op.Resource)
 	}
 	return impact, err
+}
+
+// workloadServedBy gives the deleted object if it is a lasting workload, or else one that is pruned with it; or zero.
+// A Service, a route or a role reaches a workload by labels and through others, so all of its namespace counts.
+func (s *Scout) workloadServedBy(op operation.Operation) resource.ID {
+	switch {
+	case lasting(op):
+		return op.Resource
+	case op.Phase != operation.PhasePrune || op.Resource.RunsOnce():
+		return resource.ID{}
+	}
+	return s.workloads[op.Resource.Namespace]
+}
+
+func lasting(op operation.Operation) bool {
+	return op.Manifest != nil && refs.RunsPods(op.Manifest) && !op.Resource.RunsOnce()
 }
 
 // Prefetch lists the claims in the release's namespace, for deletions that are about to ask.
@@ -203,6 +222,27 @@ func (s *Scout) running(ctx context.Context, id resource.ID) (bool, error) {
 	}
 	runs := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && !podstate.Stuck(pod) })
 	return runs || !fields.Map(job.Object).True("spec", "suspend") && !slices.ContainsFunc(pods, podstate.Stuck), nil
+}
+
+// working reports whether a Pod that is meant to end, or a workflow, is at work and not stuck.
+func (s *Scout) working(ctx context.Context, id resource.ID) (bool, error) {
+	if id.GroupKind() == api.PodKind.GroupKind() {
+		pod, found, err := api.In(s.seen.client, api.Pods(), api.PodKind, id.Namespace).Get(ctx, id.Name)
+		return found && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways && pod.Status.Phase == corev1.PodRunning && !podstate.Stuck(pod), err
+	}
+	kind, err := s.seen.client.AnyVersion(ctx, id.GroupKind().WithVersion(""))
+	if err != nil {
+		return false, err
+	}
+	run, found, err := api.In(s.seen.client, api.Whole(), kind, id.Namespace).Get(ctx, id.Name)
+	if !found {
+		return false, err
+	}
+	// Argo Workflows has a phase, and Tekton a condition that is unknown until the end.
+	status := fields.Map(run.Object).Map("status")
+	return status.Text("phase") == "Running" || slices.ContainsFunc(status.Maps("conditions"), func(c fields.Map) bool {
+		return c.Text("type") == "Succeeded" && c.Text("status") == "Unknown"
+	}), nil
 }
 
 // ended reports whether a Job or a Pod has succeeded or failed.

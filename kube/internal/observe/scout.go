@@ -35,6 +35,8 @@ type Scout struct {
 	// owned holds those of the release's objects that have an owner, and namespaces counts the Namespaces that the plan deletes.
 	owned      []resource.ID
 	namespaces int
+	// workloads holds, by namespace, a lasting workload that the plan prunes and that no consent names.
+	workloads map[string]resource.ID
 
 	mu sync.Mutex
 	// going holds the objects that the plan deletes, and stays the identities that are to outlast it.
@@ -54,7 +56,7 @@ func NewScout(seen *Observation, p *plan.Plan) *Scout {
 // prepare reads the plan when the first question comes, since most plans bring none.
 func (s *Scout) prepare() {
 	s.index.Do(func() {
-		s.going = map[types.UID]bool{}
+		s.going, s.workloads = map[types.UID]bool{}, map[string]resource.ID{}
 		s.stays = lo.SliceToMap(s.plan.Changes, func(c plan.Change) (resource.ID, bool) {
 			return c.Resource, c.Effect != plan.Deleted && (c.Effect != plan.HookRun || s.plan.Action != resource.Uninstall)
 		})
@@ -63,6 +65,8 @@ func (s *Scout) prepare() {
 				s.going[op.UID] = true
 				if guard.IsNamespace(op.Resource) {
 					s.namespaces++
+				} else if op.Cause == operation.CausePrune && op.Phase == operation.PhasePrune && lasting(op) && !s.guard.Allows(op.Resource) {
+					s.workloads[op.Resource.Namespace] = op.Resource
 				}
 			}
 		}

@@ -21,7 +21,6 @@ import (
 	"github.com/planrun/planrun/operation"
 	"github.com/planrun/planrun/plan"
 	"github.com/planrun/planrun/resource"
-	"github.com/planrun/planrun/resource/refs"
 )
 
 // delete makes one attempt at a delete operation.
@@ -81,9 +80,7 @@ func (r *Runner) remove(ctx context.Context, op operation.Operation) (guard.Verd
 	if err != nil {
 		return gone, err
 	}
-	if op.Manifest != nil && refs.RunsPods(op.Manifest) && !op.Resource.RunsOnce() {
-		impact.Unanswered = r.unansweredObject()
-	}
+	impact.Unanswered = r.unansweredObject()
 	if verdict := r.guard.Judge(observe.Request(op, live, impact)); verdict.Reason != "" {
 		return verdict, nil
 	}
