@@ -39,13 +39,18 @@ func (e Edit) from(leader map[string]any) place {
 	return root(e.Owners, append([]map[string]any{leader, e.Desired, e.Authored, e.Defaulted}, e.Earlier...)...)
 }
 
+// unedited reports whether all manifests agree on the place and all below it, as they do on most of an object.
+func (p place) unedited() bool {
+	return lo.EveryBy(p.values[earlier:], func(before any) bool { return equal(before, p.values[desired]) })
+}
+
 // OnlySets reports whether one apply makes the edit, whatever the live object holds.
 func (e Edit) OnlySets() bool {
 	only := len(e.Earlier) > 0 && e.Ours != nil
 	for _, before := range e.Earlier {
 		e.from(before).visit(func(p place) bool {
 			only = only && (p.values[desired] != nil || p.values[lead] == nil) && len(e.outdated(p)) == 0
-			return only
+			return only && !p.unedited()
 		})
 	}
 	if only && e.Others != nil {

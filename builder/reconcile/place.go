@@ -80,6 +80,7 @@ func (p place) children() (children []place) {
 		if p.ownedWhole() && p.name != "" && !slices.ContainsFunc(p.values, func(v any) bool { m := asMap(v); return m != nil && len(m) == 0 }) {
 			return nil
 		}
+		children = make([]place, 0, len(lead))
 		for _, name := range slices.Sorted(maps.Keys(lead)) {
 			if len(p.path) > 0 || name != "status" {
 				children = append(children, p.field(name))
@@ -220,7 +221,18 @@ func asMap(v any) map[string]any {
 	return m
 }
 
+// equal allocates nothing for the usual types, since each write compares whole manifests.
 func equal(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, equal)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, equal)
+	case string, bool:
+		return a == b
+	}
 	return value.Equals(value.NewValueInterface(a), value.NewValueInterface(b))
 }
 

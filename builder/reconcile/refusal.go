@@ -122,7 +122,7 @@ func (e Edit) Missed(reply map[string]any, gone *smd.Set, fresh map[string]any) 
 			}
 			return gone != nil
 		case isList || asMap(now) != nil:
-			return true
+			return gone != nil || !p.unedited()
 		case !zero(wanted) && !same(now, wanted) && asBefore() && !same(now, anew):
 			missed = append(missed, p.path.String()[1:])
 		}

@@ -23,6 +23,9 @@ func (o *Observation) Hash(r *resource.Resource, object metav1.Object) string {
 }
 
 func (o *Observation) hash(r *resource.Resource, object metav1.Object, leftAlone []fields.Path) string {
+	if whole, ok := object.(api.Object); ok && len(leftAlone) == 0 {
+		return hashWhole(whole, o.client.FieldManager())
+	}
 	return hashFields(object.GetManagedFields(), o.client.FieldManager(), fields.Pin(leftAlone, r.Object.Object))
 }
 

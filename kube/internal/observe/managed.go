@@ -14,6 +14,7 @@ import (
 
 	"github.com/planrun/planrun/builder/reconcile"
 	"github.com/planrun/planrun/internal/fields"
+	"github.com/planrun/planrun/kube/internal/api"
 )
 
 // fieldsOf returns the fields that one entry owns. One that cannot be read owns none, as it does for the server.
@@ -82,17 +83,34 @@ func hashFields(entries []metav1.ManagedFieldsEntry, manager string, leftAlone [
 	if json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
 		return ""
 	}
+	applied := ""
+	if entry.Time != nil {
+		applied = entry.Time.UTC().Format(time.RFC3339)
+	}
+	return sumFields(owned, len(leftAlone), applied)
+}
+
+// hashWhole is [hashFields] for a whole object with no field left to others. It is
+// several times as fast, since the object's fields are decoded already.
+func hashWhole(object api.Object, manager string) string {
+	for _, entry := range fields.Map(object.Object).Map("metadata").Maps("managedFields") {
+		owned := entry.Map("fieldsV1")
+		if entry.Text("manager") == manager && entry.Text("operation") == string(metav1.ManagedFieldsOperationApply) && entry.Text("subresource") == "" && owned != nil {
+			return sumFields(owned, 0, entry.Text("time"))
+		}
+	}
+	return ""
+}
+
+func sumFields(owned map[string]any, leftAlone int, applied string) string {
 	canonical, _ := json.Marshal(owned)
 	// A field that is no longer left to others, as when an autoscaler goes, is theirs
 	// still: the set is as it was, and yet the object needs a write.
-	if len(leftAlone) > 0 {
-		canonical = strconv.AppendInt(canonical, int64(len(leftAlone)), 10)
+	if leftAlone > 0 {
+		canonical = strconv.AppendInt(canonical, int64(leftAlone), 10)
 	}
 	// The time tells of somebody else applying under the same manager's name.
-	if entry.Time != nil {
-		canonical = entry.Time.UTC().AppendFormat(canonical, time.RFC3339)
-	}
-	sum := sha256.Sum256(canonical)
+	sum := sha256.Sum256(append(canonical, applied...))
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	smd "sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/planrun/planrun/internal/fields"
@@ -58,6 +59,22 @@ func TestHash(t *testing.T) {
 		after := hashFields([]metav1.ManagedFieldsEntry{entry("other", update, whole), entry("helm", apply, c.later)}, "helm", paths)
 		if before == "" || (before != after) != c.drift {
 			t.Errorf("%s: hashes %q and %q, want drift %t", c.name, before, after, c.drift)
+		}
+	}
+}
+
+func TestHashOfAWholeObjectIsThatOfItsMetadata(t *testing.T) {
+	ours, status := entry("helm", apply, `{"f:spec":{"f:z":{},"k:{\"name\":\"<a>\"}":{".":{}}}}`), entry("helm", apply, `{"f:status":{}}`)
+	status.Subresource = "status"
+	timed := ours
+	timed.Time = new(metav1.NewTime(time.Unix(1e9, 0).In(time.FixedZone("", 3600))))
+	for _, entries := range [][]metav1.ManagedFieldsEntry{
+		nil, {ours}, {status}, {status, entry("helm", update, `{"f:a":{}}`), entry("other", apply, `{"f:b":{}}`), timed},
+	} {
+		whole := &unstructured.Unstructured{}
+		whole.SetManagedFields(entries)
+		if got, want := hashWhole(whole, "helm"), hashFields(entries, "helm", nil); got != want {
+			t.Errorf("%v: the hash is %q, want %q", entries, got, want)
 		}
 	}
 }

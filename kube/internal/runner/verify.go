@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -23,14 +22,14 @@ var errDeleted = errors.New("it was deleted during the deploy")
 // verify looks at the blocking resources again: one that was ready early in the
 // run may not be at its end. It returns once all are ready at one look.
 func (r *Runner) verify(ctx context.Context, _ operation.Operation) error {
-	r.mu.Lock()
-	// What the run has cleaned up itself is not missed.
-	targets := slices.DeleteFunc(slices.Collect(maps.Values(r.passed)), func(t watch.Target) bool { return r.deleted[t.UID] })
-	r.mu.Unlock()
 	// A run that waited for nothing took no time in which things could change.
 	if !slices.Contains(lo.Values(r.stage.awaited), true) && !r.ledger.ranHooks() {
 		return nil
 	}
+	r.mu.Lock()
+	// What the run has cleaned up itself is not missed.
+	targets := slices.DeleteFunc(lo.Values(r.passed), func(t watch.Target) bool { return r.deleted[t.UID] })
+	r.mu.Unlock()
 	slices.SortFunc(targets, func(a, b watch.Target) int { return a.Op.Resource.Compare(b.Op.Resource) })
 	manifests := lo.FilterMap(targets, func(t watch.Target, _ int) (resource.Resource, bool) {
 		return lo.FromPtr(t.Op.Manifest), t.Op.Manifest != nil
