@@ -62,15 +62,18 @@ func (g Guard) forbids(r Request) string {
 	wanted := r.Cause == operation.CauseRecreate || r.Cause == operation.CauseCleanup
 	// As in Helm, a Job that is kept after the release still makes room for its next run.
 	rerun := r.Cause == operation.CauseRecreate && r.Stored.Cleanup.BeforeCreation && len(r.Stored.Hooks) > 0 && r.ID.RunsOnce()
-	live := r.Live.Marks()
+	live, wayOn := r.Live.Marks(), ""
+	if r.Cause == operation.CauseRecreate {
+		wayOn = "; --adopt takes it over"
+	}
 	switch owner, namespace := Owner(r.Live); {
 	case wanted && r.ID.IsCRD() || r.Cause == operation.CauseRecreate && IsNamespace(r.ID):
 		return "deleting a " + r.ID.Kind + " deletes everything that it holds"
 	case g.Owns(r.Live, r.Hook) || r.Adopt && r.Cause == operation.CauseRecreate:
 	case owner != "":
-		return fmt.Sprintf("it belongs to release %q in namespace %q", owner, namespace)
+		return fmt.Sprintf("it belongs to release %q in namespace %q", owner, namespace) + wayOn
 	default:
-		return "it does not carry this release's ownership marks"
+		return "it does not carry this release's ownership marks" + wayOn
 	}
 	switch {
 	case !rerun && keeps(r.Stored.Keep, r.Cause):

@@ -57,6 +57,7 @@ func TestJudge(t *testing.T) {
 		{name: "consent beats our own mark", request: guard.Request{ID: claim("scratch"), Live: live("app", "shop", marks.HelmKeep, "keep", marks.KeepAdded, "true")}},
 		{name: "but not the author's", request: guard.Request{ID: claim("scratch"), Live: live("app", "shop", marks.HelmKeep, "keep")}, reason: "live"},
 		{name: "consent would not help", request: guard.Request{ID: claim("data")}, reason: "ownership marks"},
+		{name: "another's Job in the way", request: guard.Request{ID: job, Cause: operation.CauseRecreate}, reason: "ownership marks; --adopt"},
 		{name: "found", request: guard.Request{Live: ours, Cause: operation.CausePrune, Found: true}, reason: "before the deploy"},
 		{name: "found, whatever the consent", request: guard.Request{ID: claim("scratch"), Live: ours, Cause: operation.CauseUninstall, Found: true}, reason: "before the deploy"},
 		{name: "a kept Job runs again", request: guard.Request{ID: job, Live: live("app", "shop", marks.HelmKeep, "keep"), Cause: operation.CauseRecreate, Stored: hook(resource.PreUpgrade)}},

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -138,4 +140,19 @@ func TestKillLeavesNoLitter(t *testing.T) {
 		s.apply(configMap("a", 2))
 		s.holds("a=2", "v1 superseded", "chunk of v1", "v2 deployed", "lock free")
 	})
+}
+
+func TestAnInterruptWhileTheLastReplyIsLost(t *testing.T) {
+	s := newScene(t)
+	s.apply(configMap("a", 1))
+	out := s.start(configMap("a", 2), func(p *process) proxy.Rule {
+		return proxy.Rule{Match: proxy.Match{Verb: "update", Name: "sh.helm.release.v1.shop.v2"}, Fault: proxy.LostReply, Times: 1, Before: func(proxy.Request) {
+			p.signal(os.Interrupt)
+			time.Sleep(300 * time.Millisecond) // for the signal to arrive
+		}}
+	}, "apply", "-").wait()
+	if !strings.Contains(out.Stderr, "deployed: revision 2") {
+		t.Errorf("the run does not know that it has succeeded: %+v", out)
+	}
+	s.holds("a=2", "v1 superseded", "v2 deployed", "lock free")
 }

@@ -11,8 +11,11 @@ import (
 	"github.com/planrun/planrun/release"
 )
 
-// tidyTime bounds a write that goes on after the run's context has ended.
-const tidyTime = 30 * time.Second
+// These bound the writes that go on after the run's context has ended.
+const (
+	concludeTime = 3 * time.Second
+	tidyTime     = 30 * time.Second
+)
 
 func (r *Runner) record(ctx context.Context, op operation.Operation) error {
 	switch status := op.Status; {
@@ -25,9 +28,22 @@ func (r *Runner) record(ctx context.Context, op operation.Operation) error {
 	case status == release.Uninstalled:
 		return r.ledger.uninstall(ctx)
 	case status == release.Deployed:
-		return r.ledger.succeed(ctx, r.remember)
+		return r.conclude(ctx)
 	}
 	return fmt.Errorf("a revision cannot be set to %q", op.Status)
+}
+
+// conclude records the revision as deployed, and goes on for a moment if the run is interrupted. A write whose
+// reply was lost may have landed, and the run must learn that to supersede the last revision, and to tell the truth.
+func (r *Runner) conclude(ctx context.Context) error {
+	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(concludeTime, func() { cancel(context.Cause(ctx)) }) })()
+	err := r.ledger.succeed(lasting, r.remember)
+	if err != nil && lasting.Err() != nil {
+		return fmt.Errorf("write revision %d: %w", r.ledger.key.Revision, ctx.Err())
+	}
+	return err
 }
 
 // housekeep marks or deletes an earlier revision.
