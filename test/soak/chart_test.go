@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/planrun/planrun/internal/fields"
 	"github.com/planrun/planrun/release"
@@ -30,8 +33,26 @@ func (s *sequence) helmsTurn(c command) {
 		if out.Code != 0 || !c.wanted.has(key) || live.GetAnnotations()["helm.sh/hook"] != "" {
 			s.unclaimed[key] = true
 		}
+		if live.GetKind() == "Deployment" {
+			s.finishDroppingTheAccount(live)
+		}
 	}
 	s.settled = out.Code == 0
+}
+
+// finishDroppingTheAccount removes an account that Helm has dropped and the server has filled in
+// again from its alias. No manifest in force names it then, so planrun must leave it as somebody's addition.
+func (s *sequence) finishDroppingTheAccount(live *unstructured.Unstructured) {
+	owned := slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return strings.Contains(entry.FieldsV1.GetRawString(), `"f:serviceAccountName"`)
+	})
+	if !owned && fields.Map(live.Object).Text("spec", "template", "spec", "serviceAccountName") != "" {
+		s.must(ignoreNotFound(s.change(object{kind: "Deployment", name: live.GetName()}, func(live fields.Map) {
+			pod := live.Map("spec", "template", "spec")
+			delete(pod, "serviceAccountName")
+			delete(pod, "serviceAccount")
+		})))
+	}
 }
 
 // chart writes a version as a chart, and returns its directory.

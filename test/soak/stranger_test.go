@@ -168,7 +168,13 @@ func (s *sequence) client(o object) dynamic.ResourceInterface {
 }
 
 func (s *sequence) remove(o object) error {
-	return s.client(o).Delete(s.t.Context(), o.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	err := s.client(o).Delete(s.t.Context(), o.name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	if err == nil && o.kind == "Job" {
+		// If the Job controller misses the gap between two Jobs of one name, it may
+		// wait five minutes for a pod of the first before it starts the second.
+		time.Sleep(300 * time.Millisecond)
+	}
+	return err
 }
 
 // squat creates an object of the stranger's own. Adoption removes the key of one that was applied.
@@ -216,7 +222,8 @@ func (s *sequence) edit(o object, live fields.Map) {
 	set(live, "edited", "metadata", "annotations", editionMark)
 	if o.kind != "Deployment" {
 		for key := range live.Map("data") {
-			if s.reshapes && strings.HasPrefix(key, "edition-") {
+			// An edit would make the stranger's own key one that adoption must leave.
+			if s.reshapes && strings.HasPrefix(key, "edition-") && key != (object{edition: strangerEdition}).dataKey() {
 				set(live, byHand, "data", key)
 			}
 		}
